@@ -1,0 +1,58 @@
+//! Generates the Rust types of the two schemas in `src/wire`, with their JSON form.
+
+const READ: &str = "#[derive(serde::Deserialize)] #[serde(deny_unknown_fields)]";
+const WRITE: &str = "#[derive(serde::Serialize)]";
+const OPTIONAL: &str =
+    r#"#[serde(default, skip_serializing_if = "crate::wire::json::is_default")]"#;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=src/wire/muster.proto");
+    println!("cargo::rerun-if-changed=src/wire/journal.proto");
+    let mut config = prost_build::Config::new();
+    config.btree_map(["."]).bytes([".muster.journal"]);
+    config.boxed(".muster.Problem.match");
+
+    for message in ["Ticket", "Player"] {
+        config.message_attribute(format!(".muster.{message}"), READ);
+    }
+    for message in ["Ticket", "Player", "Attribute", "Status", "Waiting", "Match", "Team", "Seat"] {
+        config.message_attribute(format!(".muster.{message}"), WRITE);
+    }
+    config.message_attribute(".muster.Attribute", "#[serde(transparent)]");
+    for field in [
+        "Ticket.region",
+        "Player.rating",
+        "Player.uncertainty",
+        "Player.latency",
+        "Player.roles",
+        "Player.platform",
+        "Player.crossplay",
+        "Player.blocks",
+        "Player.attributes",
+        "Status.reason",
+        "Status.match",
+        "Status.waiting",
+        "Waiting.latency_band",
+        "Match.datacenter",
+        "Seat.role",
+    ] {
+        config.field_attribute(format!(".muster.{field}"), OPTIONAL);
+    }
+    // HTTP says this with its status code.
+    config.field_attribute(".muster.Status.repeat", "#[serde(skip)]");
+
+    for name in ["State", "Reason", "Need", "Code"] {
+        let attribute = format!(r#"{WRITE} #[serde(rename_all = "snake_case")]"#);
+        config.enum_attribute(format!(".muster.{name}"), attribute);
+    }
+    for (field, name) in
+        [("Status.state", "State"), ("Status.reason", "Reason"), ("Waiting.need", "Need")]
+    {
+        let attribute =
+            format!(r#"#[serde(serialize_with = "crate::wire::json::by_name::<{name}, _>")]"#);
+        config.field_attribute(format!(".muster.{field}"), attribute);
+    }
+
+    config.compile_fds(protox::compile(["muster.proto", "journal.proto"], ["src/wire"])?)?;
+    Ok(())
+}

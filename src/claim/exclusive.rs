@@ -1,0 +1,65 @@
+//! A map in which each key has at most one holder, and a holder takes all its keys or none.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use dashmap::{DashMap, Entry};
+
+/// A map that every shard shares.
+pub type Table<K, V> = DashMap<K, V, foldhash::fast::RandomState>;
+
+/// A stripe is locked while it grows or is swept. With this many, one of a table of six million
+/// takes about a tenth of a millisecond.
+const STRIPES: usize = 1024;
+
+pub fn table<K: Eq + Hash, V>() -> Table<K, V> {
+    DashMap::with_hasher_and_shard_amount(Default::default(), STRIPES)
+}
+
+pub struct Exclusive<K, H>(Table<K, Arc<H>>);
+
+impl<K: Copy + Ord + Hash, H> Exclusive<K, H> {
+    /// Gives `holder` every key, or none of them and the first that another holds.
+    ///
+    /// Keys are taken in ascending order, so of two overlapping calls one wins.
+    pub fn take_all(&self, keys: &mut [K], holder: &Arc<H>) -> Result<(), K> {
+        keys.sort_unstable();
+        let Some(busy) = keys.iter().position(|&key| !self.take(key, holder)) else {
+            return Ok(());
+        };
+        for &key in &keys[..busy] {
+            self.release(key, holder);
+        }
+        Err(keys[busy])
+    }
+
+    /// Frees `key` if `holder` has it.
+    pub fn release(&self, key: K, holder: &Arc<H>) {
+        self.0.remove_if(&key, |_, current| Arc::ptr_eq(current, holder));
+    }
+
+    pub fn holder(&self, key: K) -> Option<Arc<H>> {
+        self.0.get(&key).map(|holder| Arc::clone(&holder))
+    }
+
+    /// Counts the keys that are held.
+    pub fn held(&self) -> usize {
+        self.0.len()
+    }
+
+    fn take(&self, key: K, holder: &Arc<H>) -> bool {
+        match self.0.entry(key) {
+            Entry::Occupied(_) => false,
+            Entry::Vacant(free) => {
+                free.insert(Arc::clone(holder));
+                true
+            }
+        }
+    }
+}
+
+impl<K: Eq + Hash, H> Default for Exclusive<K, H> {
+    fn default() -> Self {
+        Self(table())
+    }
+}

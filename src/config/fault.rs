@@ -1,0 +1,99 @@
+//! Finds the line and key of a fault in a configuration.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use toml::de::DeTable;
+
+use crate::model::limits;
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: `{key}`: {message}")]
+pub struct ConfigError {
+    pub line: usize,
+    /// The dotted key, or the line's text if the TOML is too broken to have one.
+    pub key: String,
+    pub message: String,
+}
+
+/// A fault whose key is known, outermost table first.
+pub(super) struct Fault {
+    path: Vec<String>,
+    message: String,
+}
+
+pub(super) fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, ConfigError> {
+    let at = |error: &toml::de::Error, key: Option<String>| {
+        let line = line_of(text, error.span().map_or(0, |span| span.start));
+        let source =
+            || text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(80).collect();
+        ConfigError { line, key: key.unwrap_or_else(source), message: error.message().to_owned() }
+    };
+    let document = toml::Deserializer::parse(text).map_err(|error| at(&error, None))?;
+    serde_path_to_error::deserialize(document)
+        .map_err(|error| at(error.inner(), Some(error.path().to_string())))
+}
+
+fn line_of(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+impl Fault {
+    pub fn at(key: &str, message: impl Into<String>) -> Self {
+        Self { path: vec![key.to_owned()], message: message.into() }
+    }
+
+    /// The same fault, seen from the table that holds `key`.
+    pub fn under(mut self, key: &str) -> Self {
+        self.path.insert(0, key.to_owned());
+        self
+    }
+
+    /// Points at the key, or at the nearest table around it if the key was left out.
+    pub fn locate(self, text: &str) -> ConfigError {
+        let document = DeTable::parse(text).expect("the text has been parsed before");
+        let (mut table, mut offset) = (Some(document.get_ref()), 0);
+        for key in &self.path {
+            let Some((key, value)) = table.and_then(|table| table.get_key_value(key.as_str()))
+            else {
+                break;
+            };
+            (table, offset) = (value.get_ref().as_table(), key.span().start);
+        }
+        ConfigError { line: line_of(text, offset), key: self.path.join("."), message: self.message }
+    }
+}
+
+pub(super) fn require<M: Into<String>>(
+    holds: bool,
+    key: &str,
+    message: impl FnOnce() -> M,
+) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(Fault::at(key, message())) }
+}
+
+pub(super) fn within<T>(value: T, range: RangeInclusive<T>, key: &str) -> Result<T, Fault>
+where
+    T: PartialOrd + std::fmt::Display,
+{
+    require(range.contains(&value), key, || {
+        format!("{value} is outside {} to {}", range.start(), range.end())
+    })?;
+    Ok(value)
+}
+
+/// A span of time that is long enough to act on and too short to overflow a clock.
+pub(super) fn sensible(span: Duration, key: &str) -> Result<Duration, Fault> {
+    let range = Duration::from_millis(1)..=Duration::from_hours(24 * 365);
+    require(range.contains(&span), key, || "must be from 1ms to 365 days")?;
+    Ok(span)
+}
+
+pub(super) fn check_name(name: &str, key: &str) -> Result<(), Fault> {
+    let plain = name.chars().all(|letter| letter.is_alphanumeric() || "-_.: ".contains(letter));
+    require(plain && (1..=limits::ID_BYTES).contains(&name.len()), key, || {
+        let most = limits::ID_BYTES;
+        format!("the name {name:?} must be 1 to {most} bytes of letters, digits, spaces and -_.:")
+    })
+}

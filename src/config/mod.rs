@@ -1,0 +1,96 @@
+//! Reads the configuration file. `docs/configuration.md` is its manual.
+//!
+//! Every fault names its line and key, whether the TOML is broken or the rules are.
+
+mod band;
+mod either;
+mod fault;
+mod queue;
+mod region;
+mod server;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+pub use fault::ConfigError;
+use fault::{Fault, require};
+pub use server::{Server, Tls};
+
+use crate::model::{Rules, limits};
+
+/// The queues of a node whose configuration has none.
+const DEFAULT_QUEUES: &str = "
+    duel = { teams = 2, team_size = 1 }
+    ranked = { teams = 2, team_size = 5 }";
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub server: Server,
+    pub rules: Arc<Rules>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    server: Server,
+    #[serde(default)]
+    region: IndexMap<String, region::Section>,
+    #[serde(default = "default_queues")]
+    queue: IndexMap<String, queue::Section>,
+}
+
+fn default_queues() -> IndexMap<String, queue::Section> {
+    toml::from_str(DEFAULT_QUEUES).expect("the default queues are valid")
+}
+
+impl Config {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        use anyhow::Context;
+        let name = || path.display().to_string();
+        Self::parse(&std::fs::read_to_string(path).with_context(name)?).with_context(name)
+    }
+
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        let file: File = fault::deserialize(text)?;
+        file.check().map_err(|fault| fault.locate(text))
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::parse("").expect("every setting has a default")
+    }
+}
+
+impl File {
+    fn check(self) -> Result<Config, Fault> {
+        let Self { server, region, queue } = self;
+        let (regions, datacenters) =
+            region::check(region).map_err(|fault| fault.under("region"))?;
+        let shards = queue.len() * regions.len();
+        require((1..=limits::QUEUES).contains(&queue.len()), "queue", || {
+            format!("a node has 1 to {} queues", limits::QUEUES)
+        })?;
+        require(shards <= limits::SHARDS, "queue", || {
+            format!("queues times regions is {shards}, and may be at most {}", limits::SHARDS)
+        })?;
+        server.check(shards).map_err(|fault| fault.under("server"))?;
+        let queues = queue.into_iter().map(|(name, section)| {
+            let queue = section.check(&name, &regions);
+            queue.map(Arc::new).map_err(|fault| fault.under(&name).under("queue"))
+        });
+        let rules = Rules {
+            queues: queues.collect::<Result<_, _>>()?,
+            regions,
+            datacenters,
+            rooms: server.rooms,
+            reconnect_grace: server.reconnect_grace,
+            max_waiting: server.max_waiting,
+        };
+        Ok(Config { server, rules: Arc::new(rules) })
+    }
+}

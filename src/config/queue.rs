@@ -1,0 +1,135 @@
+//! The `[queue.NAME]` tables.
+
+use std::time::Duration;
+
+use humantime_serde::Serde;
+use serde::Deserialize;
+
+use super::band::{LatencyBand, RatingBand};
+use super::either::Either;
+use super::fault::{Fault, check_name, require, sensible, within};
+use crate::model::{PartyRating, Queue, Region, TeamShape, limits};
+
+const TICK: Duration = Duration::from_millis(500);
+const MAX_WAIT: Duration = Duration::from_secs(120);
+const MATCH_LEASE: Duration = Duration::from_hours(2);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Section {
+    teams: Either<usize, Vec<Team>>,
+    team_size: Option<usize>,
+    max_party: Option<usize>,
+    tick: Option<Serde<Duration>>,
+    max_wait: Option<Serde<Duration>>,
+    match_lease: Option<Serde<Duration>>,
+    rescue_after: Option<String>,
+    #[serde(default)]
+    rating_band: RatingBand,
+    latency_band: Option<LatencyBand>,
+    #[serde(default)]
+    party_rating: Party,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Team {
+    name: String,
+    size: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Party {
+    strongest_weight: f64,
+    bonus_per_member: f64,
+}
+
+impl Section {
+    pub fn check(self, name: &str, regions: &[Region]) -> Result<Queue, Fault> {
+        check_name(name, "name")?;
+        let teams = teams(self.teams, self.team_size)?;
+        let largest = teams.iter().map(|team| team.size).max().unwrap_or(1);
+        let span = |value: Option<Serde<Duration>>, default, key| {
+            sensible(value.map_or(default, Serde::into_inner), key)
+        };
+        let tick = span(self.tick, TICK, "tick")?;
+        let max_wait = span(self.max_wait, MAX_WAIT, "max_wait")?;
+        require(tick <= max_wait, "max_wait", || {
+            format!("is shorter than the tick of {tick:?}, so a ticket could miss every round")
+        })?;
+        if let Some(region) = regions.iter().find(|region| region.sites.is_empty()) {
+            require(self.latency_band.is_none(), "latency_band", || {
+                format!("needs data centres, and region {:?} has none", region.name)
+            })?;
+        }
+        Ok(Queue {
+            name: name.to_owned(),
+            teams,
+            max_party: within(self.max_party.unwrap_or(largest), 1..=largest, "max_party")?,
+            tick,
+            max_wait,
+            match_lease: span(self.match_lease, MATCH_LEASE, "match_lease")?,
+            rescue_after: rescue_after(self.rescue_after.as_deref(), max_wait)?,
+            rating_band: self.rating_band.check("rating_band")?,
+            latency_band: self.latency_band.map(|band| band.check("latency_band")).transpose()?,
+            party_rating: self.party_rating.check().map_err(|fault| fault.under("party_rating"))?,
+        })
+    }
+}
+
+fn teams(teams: Either<usize, Vec<Team>>, size: Option<usize>) -> Result<Vec<TeamShape>, Fault> {
+    let possible = || 1..=limits::MATCH_SIZE;
+    let teams: Vec<_> = match (teams, size) {
+        (Either::Number(count), Some(size)) => {
+            let size = within(size, possible(), "team_size")?;
+            let team = |number| TeamShape { name: format!("team_{number}"), size };
+            (1..=within(count, possible(), "teams")?).map(team).collect()
+        }
+        (Either::Full(teams), None) => {
+            teams.into_iter().map(|Team { name, size }| TeamShape { name, size }).collect()
+        }
+        (Either::Number(_), None) => return Err(Fault::at("team_size", "is missing")),
+        (Either::Full(_), Some(_)) => {
+            return Err(Fault::at("team_size", "has no use when `teams` lists each team's size"));
+        }
+    };
+    for (index, team) in teams.iter().enumerate().take(limits::MATCH_SIZE) {
+        check_name(&team.name, "teams")?;
+        within(team.size, possible(), "teams")?;
+        require(teams[..index].iter().all(|other| other.name != team.name), "teams", || {
+            format!("two teams are named {:?}", team.name)
+        })?;
+    }
+    let seats = teams.iter().fold(0, |seats: usize, team| seats.saturating_add(team.size));
+    require(possible().contains(&seats), "teams", || {
+        format!("a match has 1 to {} players, and this has {seats}", limits::MATCH_SIZE)
+    })?;
+    Ok(teams)
+}
+
+fn rescue_after(text: Option<&str>, max_wait: Duration) -> Result<Option<Duration>, Fault> {
+    match text {
+        None => Ok(Some(max_wait / 2)),
+        Some("never") => Ok(None),
+        Some(text) => humantime::parse_duration(text).map(Some).map_err(|error| {
+            Fault::at(
+                "rescue_after",
+                format!("must be a time such as \"60s\", or \"never\": {error}"),
+            )
+        }),
+    }
+}
+
+impl Party {
+    fn check(self) -> Result<PartyRating, Fault> {
+        Ok(PartyRating {
+            strongest_weight: within(self.strongest_weight, 0.0..=1.0, "strongest_weight")?,
+            bonus_per_member: within(
+                self.bonus_per_member,
+                0.0..=limits::RATING,
+                "bonus_per_member",
+            )?,
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! The `[server]` table.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::fault::{Fault, require, sensible, within};
+use crate::model::limits;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Server {
+    /// TCP for HTTP. UDP for QUIC and probes, one port a shard from this one up.
+    pub listen: SocketAddr,
+    pub data_dir: PathBuf,
+    pub rooms: u32,
+    #[serde(with = "humantime_serde")]
+    pub reconnect_grace: Duration,
+    pub max_waiting: usize,
+    pub max_connections: usize,
+    /// With none, QUIC uses a certificate made on first start, and HTTP is plain.
+    pub tls: Option<Tls>,
+    /// States that a proxy encrypts HTTP, which may then be plain beyond loopback.
+    pub tls_proxy: bool,
+}
+
+/// PEM files.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7440).into(),
+            data_dir: "muster-data".into(),
+            // Enough for five million players, two to a room.
+            rooms: 2_500_000,
+            // After a restart, 200,000 handshakes take one core about a minute.
+            reconnect_grace: Duration::from_secs(90),
+            max_waiting: 2_000_000,
+            max_connections: 250_000,
+            tls: None,
+            tls_proxy: false,
+        }
+    }
+}
+
+impl Server {
+    /// The UDP address of a shard. Port zero leaves every port to the system.
+    pub fn shard_address(&self, shard: usize) -> SocketAddr {
+        let port = match self.listen.port() {
+            0 => 0,
+            first => first + shard as u16,
+        };
+        SocketAddr::new(self.listen.ip(), port)
+    }
+
+    pub(super) fn check(&self, shards: usize) -> Result<(), Fault> {
+        require(usize::from(self.listen.port()) + shards - 1 <= u16::MAX.into(), "listen", || {
+            format!("{shards} shards need that many ports from this one up")
+        })?;
+        let encrypted = self.tls.is_some() || self.tls_proxy;
+        require(encrypted || self.listen.ip().is_loopback(), "listen", || {
+            "beyond loopback, tokens would cross the network in the clear: set \
+             `tls = { certificate = \"…\", key = \"…\" }`, or `tls_proxy = true` if a proxy encrypts HTTP"
+        })?;
+        within(self.rooms, 1..=limits::ROOMS, "rooms")?;
+        within(self.max_waiting, 1..=100_000_000, "max_waiting")?;
+        within(self.max_connections, 1..=10_000_000, "max_connections")?;
+        sensible(self.reconnect_grace, "reconnect_grace").map(drop)
+    }
+}

@@ -1,0 +1,14 @@
+//! Muster, a game matchmaking server.
+//!
+//! Games and gateways need only `client` and [`wire`]. The modules are listed from the bottom up,
+//! and each imports only from those before it.
+
+pub mod wire;
+
+pub mod claim;
+
+pub mod model;
+
+pub mod config;
+
+pub mod matcher;

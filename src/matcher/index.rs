@@ -1,0 +1,136 @@
+//! A shard's tickets in rating order, kept so that a snapshot of them costs almost nothing.
+//!
+//! Listings sit in sorted buckets behind `Arc`s. A snapshot shares the buckets, and the index
+//! copies one only if it must change it while a snapshot is alive.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use crate::model::{Queue, Ticket, Time};
+
+/// A bucket splits when it outgrows this. An insert moves half a bucket on average, 1.5 KiB.
+const BUCKET: usize = 128;
+
+/// A ticket in one queue. It repeats what a round reads of every ticket, to save a cache miss.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    /// The party's rating in this queue.
+    pub rating: f64,
+    pub joined: Time,
+    pub uncertainty: f32,
+    pub size: u8,
+    pub ticket: Arc<Ticket>,
+}
+
+pub type Bucket = Arc<Vec<Listing>>;
+
+#[derive(Default)]
+pub struct Index {
+    /// In order, and none is empty.
+    buckets: Vec<Bucket>,
+    /// The rating of each bucket's last listing, side by side for searching.
+    tops: Vec<f64>,
+    len: usize,
+}
+
+impl Listing {
+    pub fn new(ticket: Arc<Ticket>, queue: &Queue) -> Self {
+        Self {
+            rating: queue.party_rating.of(ticket.members.iter().map(|member| member.rating)),
+            joined: ticket.joined,
+            uncertainty: ticket.uncertainty(),
+            size: ticket.size() as u8,
+            ticket,
+        }
+    }
+
+    fn order(&self, other: &Self) -> Ordering {
+        let by_key = || self.ticket.key.cmp(&other.ticket.key);
+        self.rating.total_cmp(&other.rating).then(self.joined.cmp(&other.joined)).then_with(by_key)
+    }
+}
+
+impl Index {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Every listing, in ascending order of rating.
+    pub fn snapshot(&self) -> Vec<Bucket> {
+        self.buckets.clone()
+    }
+
+    pub fn contains(&self, listing: &Listing) -> bool {
+        self.find(listing).is_some_and(|(_, place)| place.is_ok())
+    }
+
+    /// Adds a listing, unless it is there.
+    pub fn insert(&mut self, listing: Listing) {
+        match self.find(&listing) {
+            Some((_, Ok(_))) => return,
+            Some((at, Err(place))) => self.insert_at(at, place, listing),
+            None => self.add_bucket(0, vec![listing]),
+        }
+        self.len += 1;
+    }
+
+    /// Removes a listing, if it is there.
+    pub fn remove(&mut self, listing: &Listing) {
+        let Some((at, Ok(place))) = self.find(listing) else { return };
+        self.len -= 1;
+        let bucket = Arc::make_mut(&mut self.buckets[at]);
+        bucket.remove(place);
+        match bucket.last() {
+            None => {
+                self.buckets.remove(at);
+                self.tops.remove(at);
+            }
+            Some(last) => {
+                self.tops[at] = last.rating;
+                if bucket.len() * 8 < bucket.capacity() {
+                    bucket.shrink_to(bucket.len() * 2);
+                }
+            }
+        }
+    }
+
+    /// The bucket in which `listing` belongs, and its place there.
+    fn find(&self, listing: &Listing) -> Option<(usize, Result<usize, usize>)> {
+        let last = self.buckets.len().checked_sub(1)?;
+        let mut at =
+            self.tops[..last].partition_point(|top| top.total_cmp(&listing.rating).is_lt());
+        if self.tops[at] == listing.rating {
+            let before = |bucket: &Bucket| bucket[bucket.len() - 1].order(listing).is_lt();
+            at += self.buckets[at..last].partition_point(before);
+        }
+        Some((at, self.buckets[at].binary_search_by(|other| other.order(listing))))
+    }
+
+    fn insert_at(&mut self, at: usize, place: usize, listing: Listing) {
+        if self.buckets[at].len() < BUCKET {
+            self.tops[at] = std::cmp::max_by(self.tops[at], listing.rating, f64::total_cmp);
+            Arc::make_mut(&mut self.buckets[at]).insert(place, listing);
+        } else if place == BUCKET {
+            // Ratings that only ever rise would leave every split bucket half empty.
+            self.add_bucket(at + 1, vec![listing]);
+        } else {
+            let lower = Arc::make_mut(&mut self.buckets[at]);
+            let mut upper = lower.split_off(BUCKET / 2);
+            match place.checked_sub(BUCKET / 2) {
+                Some(place) => upper.insert(place, listing),
+                None => lower.insert(place, listing),
+            }
+            self.tops[at] = lower[lower.len() - 1].rating;
+            self.add_bucket(at + 1, upper);
+        }
+    }
+
+    fn add_bucket(&mut self, at: usize, bucket: Vec<Listing>) {
+        self.tops.insert(at, bucket[bucket.len() - 1].rating);
+        self.buckets.insert(at, Arc::new(bucket));
+    }
+}

@@ -1,0 +1,32 @@
+//! The bounds on what a caller or a configuration may ask for. `docs/protocol.md` lists them.
+
+use std::time::Duration;
+
+/// Bytes in any id, name or attribute value.
+pub const ID_BYTES: usize = 128;
+/// The magnitude of a rating. Sums of 200 of these are exact to far less than a point.
+pub const RATING: f64 = 1e9;
+/// A reported round trip, in milliseconds.
+pub const LATENCY_MS: f32 = 60_000.0;
+/// Players in a match.
+pub const MATCH_SIZE: usize = 200;
+/// Queues that one ticket may name.
+pub const TICKET_QUEUES: usize = 8;
+/// Entries in a player's `blocks`.
+pub const BLOCKS: usize = 1000;
+/// Entries in a player's `latency`, `roles` or `attributes`, and values of one attribute.
+pub const LIST: usize = 64;
+
+/// Queues on a node. A ticket stores each as one byte.
+pub const QUEUES: usize = 255;
+/// Regions on a node. A set of them is one 32-bit word.
+pub const REGIONS: usize = 32;
+/// Data centres on a node. A set of them is one 64-bit word.
+pub const DATACENTERS: usize = 64;
+/// Queues times regions. Each has a UDP socket.
+pub const SHARDS: usize = 512;
+/// Rooms on a node.
+pub const ROOMS: u32 = 1 << 26;
+
+/// How long the outcome of a ticket or a match is kept, so that a retry finds it.
+pub const RETENTION: Duration = Duration::from_secs(300);

@@ -1,0 +1,20 @@
+//! The nouns of matchmaking: ids, time, rules, tickets and callers.
+
+mod admission;
+mod band;
+mod caller;
+mod id;
+pub mod limits;
+mod rules;
+mod stub;
+mod ticket;
+mod time;
+
+pub use admission::{Placement, Queues, check_latency, check_ticket};
+pub use band::{Band, Ramp};
+pub use caller::{Caller, Role};
+pub use id::{Key, MatchId, SessionId, ShardId};
+pub use rules::{Datacenter, PartyRating, Queue, Region, Rules, Sites, TeamShape};
+pub use stub::{Roster, Stub};
+pub use ticket::{Member, Ticket};
+pub use time::Time;

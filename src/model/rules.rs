@@ -1,0 +1,142 @@
+//! A node's rules, after [`crate::config`] has checked them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Band, Ramp, ShardId};
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub queues: Vec<Arc<Queue>>,
+    /// Never empty.
+    pub regions: Vec<Region>,
+    pub datacenters: Vec<Datacenter>,
+    pub rooms: u32,
+    /// How long a ticket outlives its player's connection.
+    pub reconnect_grace: Duration,
+    /// Tickets that one shard holds before it refuses more.
+    pub max_waiting: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Queue {
+    pub name: String,
+    pub teams: Vec<TeamShape>,
+    pub max_party: usize,
+    pub tick: Duration,
+    pub max_wait: Duration,
+    pub match_lease: Duration,
+    /// After this wait, a ticket's band counts for everyone in its match.
+    pub rescue_after: Option<Duration>,
+    pub rating_band: Band,
+    pub latency_band: Option<Ramp>,
+    pub party_rating: PartyRating,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TeamShape {
+    pub name: String,
+    pub size: usize,
+}
+
+/// How one rating is made from a party's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PartyRating {
+    /// Zero takes the mean, and one the strongest member's.
+    pub strongest_weight: f64,
+    /// Added for each member after the first.
+    pub bonus_per_member: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub name: String,
+    pub sites: Sites,
+}
+
+#[derive(Clone, Debug)]
+pub struct Datacenter {
+    pub name: String,
+    pub region: usize,
+    pub beacon: Option<String>,
+}
+
+/// A set of data centres, by their places in [`Rules::datacenters`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sites(pub u64);
+
+impl Rules {
+    pub fn shards(&self) -> impl Iterator<Item = ShardId> + use<> {
+        (0..self.queues.len() * self.regions.len()).map(|index| ShardId(index as u16))
+    }
+
+    pub fn shard(&self, queue: usize, region: usize) -> ShardId {
+        ShardId((queue * self.regions.len() + region) as u16)
+    }
+
+    pub fn queue_of(&self, shard: ShardId) -> &Arc<Queue> {
+        &self.queues[shard.index() / self.regions.len()]
+    }
+
+    pub fn region_of(&self, shard: ShardId) -> &Region {
+        &self.regions[shard.index() % self.regions.len()]
+    }
+
+    pub fn queue_named(&self, name: &str) -> Option<usize> {
+        self.queues.iter().position(|queue| queue.name == name)
+    }
+
+    pub fn region_named(&self, name: &str) -> Option<usize> {
+        self.regions.iter().position(|region| region.name == name)
+    }
+
+    pub fn datacenter_named(&self, name: &str) -> Option<usize> {
+        self.datacenters.iter().position(|datacenter| datacenter.name == name)
+    }
+}
+
+impl Queue {
+    /// Players in a full match.
+    pub fn seats(&self) -> usize {
+        self.teams.iter().map(|team| team.size).sum()
+    }
+}
+
+impl PartyRating {
+    pub fn of(&self, ratings: impl ExactSizeIterator<Item = f64>) -> f64 {
+        let size = ratings.len() as f64;
+        let (sum, strongest) =
+            ratings.fold((0.0, f64::MIN), |(sum, top), rating| (sum + rating, top.max(rating)));
+        let mean = sum / size;
+        mean + self.strongest_weight * (strongest - mean) + self.bonus_per_member * (size - 1.0)
+    }
+}
+
+impl Sites {
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        let mut left = self.0;
+        std::iter::from_fn(move || {
+            let site = (left != 0).then(|| left.trailing_zeros() as usize);
+            left &= left.wrapping_sub(1);
+            site
+        })
+    }
+}
+
+impl FromIterator<usize> for Sites {
+    fn from_iter<I: IntoIterator<Item = usize>>(sites: I) -> Self {
+        Self(sites.into_iter().fold(0, |set, site| set | 1 << site))
+    }
+}
+
+impl std::ops::BitAnd for Sites {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}

@@ -1,0 +1,128 @@
+//! A ticket as the shards share it. It is packed tightly, because a node holds millions.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use super::{Key, Rules, ShardId, Sites, Time};
+use crate::claim::Word;
+use crate::wire;
+
+/// The rating of a player for whom nobody gave one.
+const DEFAULT_RATING: f64 = 1500.0;
+const UNMEASURED: u16 = u16::MAX;
+
+#[derive(Debug)]
+pub struct Ticket {
+    pub word: Word,
+    pub key: Key,
+    pub joined: Time,
+    /// The shard that answers for the ticket until it is assigned.
+    pub home: ShardId,
+    /// Its place among its home's tickets.
+    pub slot: u32,
+    pub members: Box<[Member]>,
+    /// The ticket's id, then each member's.
+    ids: Box<str>,
+    /// Whole milliseconds, rounded up: a row per member and a column per data centre of the node.
+    /// The home shard overwrites a row when its player probes again.
+    latency: Box<[AtomicU16]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub rating: f64,
+    pub uncertainty: f32,
+    id_start: u16,
+    id_end: u16,
+}
+
+impl Ticket {
+    /// Packs a ticket that passed [`super::check_ticket`]. The caller holds its word.
+    pub fn new(
+        request: &wire::Ticket,
+        key: Key,
+        joined: Time,
+        (home, slot): (ShardId, u32),
+        rules: &Rules,
+    ) -> Self {
+        let players = &request.players;
+        let id_bytes = players.iter().map(|player| player.id.len()).sum::<usize>();
+        let mut ids = String::with_capacity(request.id.len() + id_bytes);
+        ids.push_str(&request.id);
+        let members = players.iter().map(|player| {
+            let id_start = ids.len() as u16;
+            ids.push_str(&player.id);
+            Member {
+                rating: player.rating.unwrap_or(DEFAULT_RATING),
+                uncertainty: player.uncertainty.unwrap_or(0.0) as f32,
+                id_start,
+                id_end: ids.len() as u16,
+            }
+        });
+        let members = members.collect();
+        let cells = players.len() * rules.datacenters.len();
+        let latency = (0..cells).map(|_| AtomicU16::new(UNMEASURED)).collect();
+        let ticket =
+            Self { word: Word::held(), key, joined, home, slot, members, ids: ids.into(), latency };
+        for (member, player) in players.iter().enumerate() {
+            ticket.set_latency(member, &player.latency, rules);
+        }
+        ticket
+    }
+
+    pub fn id(&self) -> &str {
+        &self.ids[..self.members[0].id_start.into()]
+    }
+
+    pub fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn player_id(&self, member: usize) -> &str {
+        let Member { id_start, id_end, .. } = self.members[member];
+        &self.ids[id_start.into()..id_end.into()]
+    }
+
+    pub fn player_ids(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.size()).map(|member| self.player_id(member))
+    }
+
+    pub fn member_named(&self, player: &str) -> Option<usize> {
+        self.player_ids().position(|id| id == player)
+    }
+
+    /// The mean of the members' uncertainties.
+    pub fn uncertainty(&self) -> f32 {
+        self.members.iter().map(|member| member.uncertainty).sum::<f32>() / self.size() as f32
+    }
+
+    /// A member's round trip to a data centre in milliseconds, if it was measured.
+    pub fn latency(&self, member: usize, site: usize) -> Option<u16> {
+        Some(self.row(member)[site].load(Ordering::Relaxed)).filter(|&ms| ms != UNMEASURED)
+    }
+
+    /// Replaces a member's latencies. Names that the node does not know are left out.
+    pub fn set_latency(&self, member: usize, report: &BTreeMap<String, f32>, rules: &Rules) {
+        for (cell, datacenter) in self.row(member).iter().zip(&rules.datacenters) {
+            let ms = report.get(&datacenter.name).map_or(UNMEASURED, |ms| ms.ceil() as u16);
+            cell.store(ms, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether some member has no latency to any of `sites`.
+    pub fn lacks_latency(&self, sites: Sites) -> bool {
+        (0..self.size()).any(|member| sites.iter().all(|site| self.latency(member, site).is_none()))
+    }
+
+    /// Those of `sites` that every member reaches within `limit` milliseconds.
+    pub fn sites_within(&self, sites: Sites, limit: f64) -> Sites {
+        let reaches =
+            |member, site| self.latency(member, site).is_some_and(|ms| f64::from(ms) <= limit);
+        sites.iter().filter(|&site| (0..self.size()).all(|member| reaches(member, site))).collect()
+    }
+
+    fn row(&self, member: usize) -> &[AtomicU16] {
+        let width = self.latency.len() / self.size();
+        &self.latency[member * width..][..width]
+    }
+}

@@ -1,0 +1,38 @@
+//! The schemas: what crosses the network, what goes in the journal, and their JSON form.
+//!
+//! Types here hold whatever a peer sent. [`crate::model`] decides whether it makes sense.
+
+pub mod frame;
+mod json;
+pub mod probe;
+mod problem;
+
+include!(concat!(env!("OUT_DIR"), "/muster.rs"));
+
+pub use request::Command;
+pub use response::Body;
+
+/// The records of the journal.
+pub mod journal {
+    include!(concat!(env!("OUT_DIR"), "/muster.journal.rs"));
+
+    pub use record::Fact;
+}
+
+/// The TLS application protocol. It changes only if an old client could misread a new server.
+pub const ALPN: &[u8] = b"muster/1";
+
+impl Notice {
+    /// The status that this notice gives one of its tickets.
+    pub fn status_of(&self, id: String) -> Status {
+        let (state, reason, waiting) = (self.state, self.reason, self.waiting);
+        Status { id, state, reason, r#match: self.r#match.clone(), waiting, repeat: false }
+    }
+}
+
+impl Match {
+    /// Every seat, in team order.
+    pub fn seats(&self) -> impl Iterator<Item = &Seat> {
+        self.teams.iter().flat_map(|team| &team.players)
+    }
+}
