@@ -1,15 +1,34 @@
 //! Turns a snapshot of a shard into proposed matches, and judges a proposal before it commits.
 //!
+//! A round goes through these steps, and the same snapshots always give the same proposals:
+//!
+//! 1. `pool` keeps the tickets that have enough players within reach.
+//! 2. `search` gathers a match around one of them, longest waiter first.
+//! 3. `balance` splits it into the fairest teams.
+//!
 //! The matcher only proposes. Its snapshot may be stale, so the shard claims the tickets and asks
 //! [`validate`] about their current data.
 
+mod balance;
 mod index;
+mod lane;
+mod packing;
+mod pool;
+mod search;
+mod terms;
+#[cfg(test)]
+mod tests;
+mod validate;
 
 use std::sync::Arc;
 
 pub use index::{Bucket, Index, Listing};
+pub use validate::{Violation, validate};
 
 use crate::model::{Queue, Sites, Time};
+use balance::Balance;
+use pool::Pool;
+use search::Search;
 
 /// What one round sees.
 pub struct Snapshot {
@@ -22,12 +41,12 @@ pub struct Snapshot {
 }
 
 /// A match that the matcher would make.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Proposal {
     pub picks: Vec<Pick>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Pick {
     pub listing: Listing,
     /// A place in [`Queue::teams`].
@@ -36,25 +55,36 @@ pub struct Pick {
 
 /// The matcher of one shard.
 #[derive(Default)]
-pub struct Matcher {}
+pub struct Matcher {
+    pool: Pool,
+    search: Search,
+    balance: Balance,
+    seeds: Vec<(Time, usize)>,
+}
 
 impl Matcher {
     /// Proposes matches that share no ticket, those of the longest waiters first.
-    pub fn round(&mut self, _snapshot: &Snapshot) -> Vec<Proposal> {
-        todo!()
+    pub fn round(&mut self, snapshot: &Snapshot) -> Vec<Proposal> {
+        let Self { pool, search, balance, seeds } = self;
+        let queue = &*snapshot.queue;
+        pool.fill(snapshot);
+        search.start_round();
+        seeds.clear();
+        let hopeful = (0..pool.entries.len()).filter(|&at| pool.is_crowded(at));
+        seeds.extend(hopeful.map(|at| (pool.entries[at].joined, at)));
+        seeds.sort_unstable();
+        let mut proposals = Vec::new();
+        for &(_, seed) in &*seeds {
+            if !pool.is_free(seed) || !search.gather(seed, pool, queue) {
+                continue;
+            }
+            let teams = balance.split(search.group(), search.packing(), pool, queue);
+            let picks = search.group().iter().zip(teams).map(|(&at, team)| {
+                pool.take(at);
+                Pick { listing: pool.entries[at].listing(snapshot).clone(), team }
+            });
+            proposals.push(Proposal { picks: picks.collect() });
+        }
+        proposals
     }
-}
-
-/// The rule that a proposal breaks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Violation {}
-
-/// Checks a proposal against every rule of its queue, and chooses its data centre among `sites`.
-pub fn validate(
-    _proposal: &Proposal,
-    _queue: &Queue,
-    _sites: Sites,
-    _now: Time,
-) -> Result<Option<usize>, Violation> {
-    todo!()
 }

@@ -1,0 +1,41 @@
+//! Seeded tickets for the benchmarks of the index and the round.
+
+use std::sync::Arc;
+
+use muster::matcher::Listing;
+use muster::model::{Key, Rules, ShardId, Ticket, Time};
+use muster::wire;
+use rand::distr::weighted::WeightedIndex;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::Normal;
+
+/// Shares of tickets by party size, typical of a 5v5 game.
+const PARTY_MIX: [f64; 5] = [76.0, 14.0, 5.0, 2.0, 3.0];
+
+/// A ticket's party size and rating, given its number.
+pub type Draw = fn(&mut StdRng, usize) -> (usize, f64);
+
+pub fn typical(rng: &mut StdRng, _: usize) -> (usize, f64) {
+    let size = 1 + rng.sample(WeightedIndex::new(PARTY_MIX).unwrap());
+    (size, rng.sample(Normal::new(1500.0, 350.0).unwrap()))
+}
+
+/// Tickets in the first queue, all of which joined in the first half second.
+pub fn listings(rules: &Rules, count: usize, draw: Draw) -> Vec<Listing> {
+    let (queue, mut rng) = (&rules.queues[0], StdRng::seed_from_u64(1));
+    let listing = |number| {
+        let (size, rating) = draw(&mut rng, number);
+        let player = |member| wire::Player {
+            id: format!("p{number}-{member}"),
+            rating: Some(rating),
+            ..Default::default()
+        };
+        let players = (0..size.min(queue.max_party)).map(player).collect();
+        let request = wire::Ticket { id: format!("t{number}"), players, ..Default::default() };
+        let joined = Time::from_seconds(0.5 * number as f64 / count as f64);
+        let ticket = Ticket::new(&request, Key::of(&request.id), joined, (ShardId(0), 0), rules);
+        Listing::new(Arc::new(ticket), queue)
+    };
+    (0..count).map(listing).collect()
+}

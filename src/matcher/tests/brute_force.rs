@@ -1,0 +1,77 @@
+//! Compares the search with trying every way to seat a small pool.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use super::*;
+
+const NOW: f64 = 70.0;
+const SHAPES: [&str; 6] = [
+    DUEL,
+    FIVES,
+    "teams = 2\nteam_size = 3",
+    "teams = 3\nteam_size = 2",
+    "teams = 1\nteam_size = 4",
+    "teams = [{ name = 'monster', size = 1 }, { name = 'hunters', size = 4 }]",
+];
+
+/// Every valid match among `listings`.
+fn every_match(lobby: &Lobby, listings: &[Listing]) -> Vec<Proposal> {
+    fn seat(rest: &[Listing], room: &mut [usize], picks: &mut Vec<Pick>, all: &mut Vec<Proposal>) {
+        if room.iter().all(|&seats| seats == 0) {
+            return all.push(Proposal { picks: picks.clone() });
+        }
+        let Some((listing, rest)) = rest.split_first() else { return };
+        seat(rest, room, picks, all);
+        for team in 0..room.len() {
+            let Some(left) = room[team].checked_sub(listing.size.into()) else { continue };
+            let before = std::mem::replace(&mut room[team], left);
+            picks.push(Pick { listing: listing.clone(), team: team as u8 });
+            seat(rest, room, picks, all);
+            picks.pop();
+            room[team] = before;
+        }
+    }
+    let mut room: Vec<_> = lobby.queue().teams.iter().map(|team| team.size).collect();
+    let mut all = Vec::new();
+    seat(listings, &mut room, &mut Vec::new(), &mut all);
+    all.retain(|proposal| lobby.validate(proposal, NOW).is_ok());
+    all
+}
+
+fn random_pool(rng: &mut StdRng) -> (Lobby, Vec<Listing>) {
+    let band = "rating_band = { start = 100, per_second = 4, max = 400 }";
+    let latency = ["", "latency_band = { start = 50, per_second = 1, max = 100 }"];
+    let mut lobby = Lobby::new(&[SHAPES.choose(rng).unwrap(), band, latency.choose(rng).unwrap()]);
+    let listings = (0..rng.random_range(2..=8)).map(|number| {
+        let size = rng.random_range(1..=lobby.queue().max_party).min(rng.random_range(1..=5));
+        let [eu, us] = [(); 2].map(|()| rng.random_range(10..100));
+        let rating = rng.random_range(1300..1700);
+        let player = json!({ "rating": rating, "latency": { "eu": eu, "us": us } });
+        lobby.join_with(&format!("t{number}-"), rng.random_range(0.0..NOW), &vec![player; size])
+    });
+    let listings = listings.collect();
+    (lobby, listings)
+}
+
+#[test]
+fn a_round_leaves_no_match_unmade() {
+    for_seeds(1500, |rng| {
+        let (mut lobby, mut listings) = random_pool(rng);
+        lobby.round(NOW);
+        listings.retain(|listing| lobby.index.contains(listing));
+        assert!(every_match(&lobby, &listings).is_empty());
+    });
+}
+
+#[test]
+fn two_teams_get_the_fairest_split() {
+    for_seeds(1500, |rng| {
+        let (mut lobby, _) = random_pool(rng);
+        for proposal in lobby.round(NOW).iter().filter(|_| lobby.queue().teams.len() == 2) {
+            let listings: Vec<_> = proposal.picks.iter().map(|pick| pick.listing.clone()).collect();
+            let gaps = every_match(&lobby, &listings).into_iter().map(|other| team_gap(&other));
+            assert!(team_gap(proposal) <= gaps.fold(f64::MAX, f64::min) + 1e-5);
+        }
+    });
+}
