@@ -12,3 +12,17 @@ pub mod model;
 pub mod config;
 
 pub mod matcher;
+
+pub mod engine;
+
+pub mod store;
+
+pub mod runtime;
+
+pub mod door;
+
+pub mod node;
+
+pub mod replay;
+
+pub mod cli;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU16, Ordering};
 
-use super::{Key, Rules, ShardId, Sites, Time};
+use super::{Key, Roster, Rules, ShardId, Sites, Stub, Time};
 use crate::claim::Word;
 use crate::wire;
 
@@ -89,6 +89,14 @@ impl Ticket {
 
     pub fn member_named(&self, player: &str) -> Option<usize> {
         self.player_ids().position(|id| id == player)
+    }
+
+    pub fn roster(&self) -> Roster {
+        Roster::of(self.player_ids().map(Key::of))
+    }
+
+    pub fn stub(&self) -> Stub {
+        Stub { key: self.key, roster: self.roster() }
     }
 
     /// The mean of the members' uncertainties.

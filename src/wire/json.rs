@@ -2,9 +2,29 @@
 
 use std::fmt;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Attribute, Code, Need, Reason, State};
+use super::{Attribute, Code, Need, Problem, Reason, State};
+
+/// Reads a JSON document. A fault names the key that it is under.
+pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
+    // Windows tools start a file with a byte-order mark, which JSON lets a reader ignore.
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    serde_json::from_slice(json).map_err(|error| {
+        // Tracking the path is slow, so it is done only for a document that has failed.
+        let traced = serde_path_to_error::deserialize::<_, T>(
+            &mut serde_json::Deserializer::from_slice(json),
+        );
+        let path = traced.err().map(|traced| traced.path().to_string()).filter(|path| path != ".");
+        let code = match &path {
+            Some(path) if path.ends_with("].rating") => Code::InvalidRating,
+            _ => Code::Malformed,
+        };
+        let place = path.map_or_else(String::new, |path| format!("`{path:.200}`: "));
+        code.because(format!("{place}{:.400}", error.to_string()))
+    })
+}
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

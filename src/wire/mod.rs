@@ -2,6 +2,7 @@
 //!
 //! Types here hold whatever a peer sent. [`crate::model`] decides whether it makes sense.
 
+mod event;
 pub mod frame;
 mod json;
 pub mod probe;
@@ -9,6 +10,8 @@ mod problem;
 
 include!(concat!(env!("OUT_DIR"), "/muster.rs"));
 
+pub use event::{Event, Happening};
+pub use json::from_json;
 pub use request::Command;
 pub use response::Body;
 

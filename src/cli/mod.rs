@@ -1,0 +1,54 @@
+//! The `muster` command. Each subcommand has a file.
+
+mod beacon;
+mod check;
+mod replay;
+mod serve;
+mod token;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use crate::config::Config;
+
+/// A game matchmaking server
+#[derive(Parser)]
+#[command(name = "muster", version)]
+pub enum Cli {
+    /// Run a node
+    Serve(serve::Serve),
+    /// Validate a configuration
+    Check(check::Check),
+    /// Print a token
+    Token(token::Token),
+    /// Run a trace through the engine on a simulated clock
+    Replay(replay::Replay),
+    /// Answer latency probes, in a game data centre
+    Beacon(beacon::Beacon),
+}
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Serve(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Token(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            Self::Beacon(command) => command.run(),
+        }
+    }
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// The configuration [default: loopback, with a `duel` and a `ranked` queue]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigFile {
+    fn load(&self) -> anyhow::Result<Config> {
+        self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)
+    }
+}

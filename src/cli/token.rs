@@ -1,0 +1,39 @@
+//! `muster token`
+
+use std::io::Write;
+use std::time::Duration;
+
+use super::ConfigFile;
+use crate::door::Secret;
+use crate::model::{Caller, Role};
+
+#[derive(clap::Args)]
+pub struct Token {
+    #[command(flatten)]
+    config: ConfigFile,
+    #[arg(long)]
+    role: Role,
+    /// Whom the token is for [default: the role's name]
+    #[arg(long, value_name = "ID")]
+    subject: Option<String>,
+    /// A player's rating, which the node believes because it is signed
+    #[arg(long, allow_negative_numbers = true)]
+    rating: Option<f64>,
+    /// How long the token is good for
+    #[arg(long, default_value = "24h", value_parser = humantime::parse_duration)]
+    lifetime: Duration,
+}
+
+impl Token {
+    pub fn run(self) -> anyhow::Result<()> {
+        anyhow::ensure!(self.rating.is_none_or(f64::is_finite), "--rating must be a finite number");
+        let secret = Secret::load(&self.config.load()?.server)?;
+        let subject = self.subject.unwrap_or_else(|| format!("{:?}", self.role).to_lowercase());
+        let token = secret.sign(
+            &Caller { rating: self.rating, ..Caller::new(self.role, subject) },
+            self.lifetime,
+        );
+        secret.verify(&token)?;
+        Ok(writeln!(std::io::stdout(), "{token}")?)
+    }
+}

@@ -1,0 +1,78 @@
+//! The parts of a request, each of which fails with a problem.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use serde::de::DeserializeOwned;
+
+use super::{Context, READ_DEADLINE};
+use crate::model::Caller;
+use crate::runtime::Hub;
+use crate::wire::frame::MAX_FRAME;
+use crate::wire::{self, Body, Code, Command, Problem};
+
+/// A caller whose token has been checked.
+pub(super) struct Bearer {
+    pub caller: Arc<Caller>,
+    pub hub: Arc<Hub>,
+}
+
+/// The id in the path.
+pub(super) struct Id(pub String);
+
+/// A JSON body, whatever its stated type.
+pub(super) struct Sent<T>(pub T);
+
+impl Bearer {
+    pub async fn ask(self, command: Command) -> Result<Body, Problem> {
+        match self.hub.call(self.caller, command).await? {
+            Body::Problem(problem) => Err(problem),
+            body => Ok(body),
+        }
+    }
+}
+
+impl FromRequestParts<Context> for Bearer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Problem> {
+        let value = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let token = value
+            .and_then(|value| value.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let (_, token) =
+            token.ok_or_else(|| Code::BadToken.because("send `Authorization: Bearer TOKEN`"))?;
+        Ok(Self {
+            caller: Arc::new(context.reception.secret.verify(token.trim())?),
+            hub: Arc::clone(&context.hub),
+        })
+    }
+}
+
+impl FromRequestParts<Context> for Id {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Problem> {
+        let path = Path::from_request_parts(parts, context).await;
+        path.map(|Path(id)| Self(id))
+            .map_err(|rejection| Code::InvalidId.because(rejection.body_text()))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<Context> for Sent<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, context: &Context) -> Result<Self, Problem> {
+        match tokio::time::timeout(READ_DEADLINE, Bytes::from_request(request, context)).await {
+            Ok(Ok(bytes)) => wire::from_json(&bytes).map(Self),
+            Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+                Err(Code::TooLarge.because(format!("a body may have at most {MAX_FRAME} bytes")))
+            }
+            Ok(Err(rejection)) => Err(Code::Malformed.because(rejection.body_text())),
+            Err(_) => Err(Code::Malformed.because("the body did not arrive in time")),
+        }
+    }
+}

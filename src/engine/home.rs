@@ -1,0 +1,143 @@
+//! What a home shard keeps for each of its tickets, and where it lists them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::presence::Presence;
+use super::request::{Served, Step, member_of};
+use super::{Effect, Origin, Peer, Shard, Timer};
+use crate::matcher::Listing;
+use crate::model::{Placement, SessionId, Ticket, Time, check_latency};
+use crate::wire::journal::{Fact, LatencyReported};
+use crate::wire::{LatencyReport, Need, Reason};
+
+pub(super) struct Entry {
+    pub ticket: Arc<Ticket>,
+    pub placement: Placement,
+    pub phase: Phase,
+    /// Set once the ticket has asked to leave. If another shard holds its word, that one decides.
+    pub leaving: Option<Reason>,
+    /// Whether its shards have been told to list it.
+    pub listed: bool,
+    /// Whether it has been told that no room was free.
+    pub lacks_room: bool,
+    /// The backend connection that hears of it.
+    pub gateway: Option<SessionId>,
+    /// Its players' own connections, if any has ever followed it.
+    pub presence: Option<Box<Presence>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Its `Joined` record is not durable yet.
+    Joining,
+    Queued,
+    /// Its `Closed` record is not durable yet.
+    Closing,
+}
+
+impl Entry {
+    pub fn new(ticket: Arc<Ticket>, placement: Placement, tethered: bool) -> Self {
+        Self {
+            presence: tethered.then(|| Box::new(Presence::new(ticket.size(), true))),
+            ticket,
+            placement,
+            phase: Phase::Joining,
+            leaving: None,
+            listed: false,
+            lacks_room: false,
+            gateway: None,
+        }
+    }
+
+    /// Whether the ticket's state is ahead of the journal, so that nothing may be said of it.
+    pub fn unsettled(&self) -> bool {
+        self.phase != Phase::Queued
+    }
+
+    pub fn away(&self) -> bool {
+        self.presence.as_ref().is_some_and(|presence| presence.away())
+    }
+}
+
+impl Shard {
+    pub(super) fn listing(&self, ticket: Arc<Ticket>) -> Listing {
+        Listing::new(ticket, self.rules.queue_of(self.id))
+    }
+
+    /// Just after the last instant at which a ticket of this home may match.
+    pub(super) fn deadline(&self, ticket: &Ticket) -> (Time, Timer) {
+        let last = ticket.joined + self.rules.queue_of(self.id).max_wait;
+        (last + Duration::from_micros(1), Timer::Deadline(ticket.slot))
+    }
+
+    /// Lists or unlists a ticket everywhere, to suit its state.
+    pub(super) fn relist(&mut self, slot: u32) {
+        let entry = &self.entries[slot as usize];
+        self.set_listed(
+            slot,
+            entry.phase == Phase::Queued && entry.leaving.is_none() && !entry.away(),
+        );
+    }
+
+    fn set_listed(&mut self, slot: u32, listed: bool) {
+        let entry = &mut self.entries[slot as usize];
+        if std::mem::replace(&mut entry.listed, listed) == listed {
+            return;
+        }
+        let message = if listed { Peer::List } else { Peer::Unlist };
+        for shard in entry.placement.shards(&self.rules) {
+            let ticket = Arc::clone(&self.entries[slot as usize].ticket);
+            self.tell(shard, message(ticket));
+        }
+    }
+
+    /// Takes a ticket out of every index and timer.
+    pub(super) fn shelve(&mut self, slot: u32) {
+        self.set_listed(slot, false);
+        self.timers.remove(&self.deadline(&self.entries[slot as usize].ticket));
+        self.stop_grace(slot);
+    }
+
+    pub(super) fn report_latency(
+        &mut self,
+        origin: Origin,
+        ticket: &Ticket,
+        report: &LatencyReport,
+    ) -> Served {
+        if let Some(step) = self.defer(ticket) {
+            return Ok(step);
+        }
+        check_latency(&report.latency)?;
+        ticket.set_latency(member_of(ticket, &report.player)?, &report.latency, &self.rules);
+        self.follow_latency(ticket.slot);
+        if self.need(&self.entries[ticket.slot as usize]) == Need::Latency {
+            self.notify_waiting(ticket.slot);
+        }
+        let fact = Fact::LatencyReported(LatencyReported { report: Some(report.clone()) });
+        self.write(fact, Effect::Done(origin));
+        Ok(Step::Written)
+    }
+
+    /// Moves a ticket that named no region to the one that is now nearest.
+    pub(super) fn follow_latency(&mut self, slot: u32) {
+        let entry = &self.entries[slot as usize];
+        let placement = entry.placement.after_probing(&entry.ticket, &self.rules);
+        if placement != entry.placement {
+            self.set_listed(slot, false);
+            self.entries[slot as usize].placement = placement;
+            self.relist(slot);
+        }
+    }
+
+    pub(super) fn report_no_room(&mut self, ticket: &Arc<Ticket>) {
+        // Nobody holds the ticket's word, so it may have ended and its slot been reused.
+        let entry = self.entries.get_mut(ticket.slot as usize);
+        if let Some(entry) =
+            entry.filter(|entry| Arc::ptr_eq(&entry.ticket, ticket) && entry.listed)
+            && !std::mem::replace(&mut entry.lacks_room, true)
+        {
+            self.notify_waiting(ticket.slot);
+        }
+    }
+}

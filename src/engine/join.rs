@@ -1,0 +1,117 @@
+//! A ticket's way in.
+
+use std::sync::Arc;
+
+use prost::Message;
+
+use super::directory::{Conflict, Known};
+use super::home::{Entry, Phase};
+use super::request::{Served, Step};
+use super::{Effect, Origin, Shard};
+use crate::claim::GiveBack;
+use crate::model::{Caller, Key, Placement, Role, Roster, Ticket, check_ticket};
+use crate::wire::journal::{Fact, Joined};
+use crate::wire::{self, Body, Code, Problem};
+
+/// Records that may wait for the disk before joins are refused. Other commands still get through.
+const MAX_UNSYNCED: usize = 50_000;
+const RETRY_AFTER_MS: u32 = 1000;
+
+impl Shard {
+    pub(super) fn join(
+        &mut self,
+        origin: Origin,
+        caller: &Caller,
+        request: &wire::Ticket,
+    ) -> Served {
+        check_ticket(request)?;
+        let key = Key::of(&request.id);
+        if let Some(known) = self.directory.ticket(key, self.now) {
+            return self.join_again(origin, caller, request, known);
+        }
+        let placement = Placement::of(request, &self.rules)?;
+        let home = placement.home(&self.rules);
+        if home != self.id {
+            return Ok(Step::Forward(home));
+        }
+        self.check_load()?;
+
+        let slot = self.entries.vacant_key() as u32;
+        let ticket = Arc::new(Ticket::new(request, key, self.now, (home, slot), &self.rules));
+        match self.directory.enrol(&ticket) {
+            Ok(()) => {}
+            // Another shard took the id a moment ago.
+            Err(Conflict::Id) => return self.join(origin, caller, request),
+            Err(Conflict::Player(busy)) => return Err(player_busy(&ticket, busy)),
+        }
+        let tethered = caller.role == Role::Player && origin.connected;
+        self.entries.insert(Entry::new(ticket, placement, tethered));
+        self.follow(slot, origin, caller);
+
+        let key = key.to_bytes().to_vec().into();
+        let joined = Joined { key, ticket: request.encode_to_vec().into(), tethered };
+        self.write(Fact::Joined(joined), Effect::Open { slot, joiner: origin });
+        Ok(Step::Written)
+    }
+
+    fn check_load(&self) -> Result<(), Problem> {
+        let detail = if self.entries.len() >= self.rules.max_waiting {
+            "the queue is full"
+        } else if self.effects.len() >= MAX_UNSYNCED {
+            "the journal is behind"
+        } else {
+            return Ok(());
+        };
+        Err(Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..Code::Overloaded.because(detail) })
+    }
+
+    /// A known id is the same ticket if it has the same players.
+    fn join_again(
+        &mut self,
+        origin: Origin,
+        caller: &Caller,
+        request: &wire::Ticket,
+        known: Known,
+    ) -> Served {
+        let roster = Roster::of(request.players.iter().map(|player| Key::of(&player.id)));
+        let same = match &known {
+            Known::Waiting(ticket) => ticket.roster() == roster,
+            Known::Seated(game) => {
+                game.tickets.iter().any(|t| t.id() == request.id && t.roster() == roster)
+            }
+            Known::Ended(_, ended) => *ended == roster,
+        };
+        if !same {
+            return Err(Code::IdTaken.because(format!("ticket {:?} has other players", request.id)));
+        }
+        let mut step = self.report(known, &request.id, Some((origin, caller)))?;
+        if let Step::Answer(Body::Status(status)) = &mut step {
+            status.repeat = true;
+        }
+        Ok(step)
+    }
+
+    /// The join is durable.
+    pub(super) fn acknowledge(&mut self, slot: u32, joiner: Origin) {
+        self.tally.joined += 1;
+        self.answer(joiner, Body::Status(self.queued_status(&self.entries[slot as usize])));
+        self.open(slot);
+        self.unpark(slot);
+    }
+
+    /// Puts a ticket in play.
+    pub(super) fn open(&mut self, slot: u32) {
+        self.timers.insert(self.deadline(&self.entries[slot as usize].ticket));
+        let entry = &mut self.entries[slot as usize];
+        entry.phase = Phase::Queued;
+        match entry.ticket.word.give_back() {
+            GiveBack::Opened => self.relist(slot),
+            GiveBack::Closed => self.close(slot),
+        }
+    }
+}
+
+fn player_busy(ticket: &Ticket, busy: Key) -> Problem {
+    let player = ticket.player_ids().find(|id| Key::of(id) == busy).unwrap_or_default();
+    Code::PlayerBusy.because(format!("player {player:?} has another ticket or match"))
+}

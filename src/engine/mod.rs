@@ -1,0 +1,281 @@
+//! The shard: one queue in one region, as a state machine.
+//!
+//! A driver calls [`Shard::step`] and carries out the [`Outputs`]. The live node, a replay and the
+//! tests all drive this same code.
+//!
+//! A shard plays two parts. It is **home** to the tickets that joined there, and answers for them
+//! until they are assigned. It is **host** to the matches that formed there, whose tickets may
+//! have other homes.
+//!
+//! One rule keeps every prefix of the journal legal: *take before writing, and give back only
+//! after the write is durable.* So whatever a record allows (an answer, a notice, a freed player
+//! or room) waits in the shard as an [`Effect`] until the driver reports that record durable.
+
+mod close;
+mod commit;
+mod directory;
+mod finish;
+mod home;
+mod join;
+mod ledger;
+mod matches;
+mod message;
+mod presence;
+mod recovery;
+mod request;
+mod rig;
+mod status;
+mod tally;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use slab::Slab;
+
+pub use directory::{Census, Directory};
+pub use ledger::{Ledger, is_outcome};
+pub use message::{Input, Origin, Output, Outputs, Peer, Request};
+pub use recovery::{Illegal, Recovery};
+pub use rig::Rig;
+pub use tally::{Tally, histogram};
+
+use crate::matcher::{Index, Snapshot};
+use crate::model::{Rules, ShardId, Time};
+use crate::wire::journal::{Fact, Record};
+use crate::wire::{self, Body, Reason};
+use home::Entry;
+use matches::{Hosted, Venue};
+
+pub struct Shard {
+    id: ShardId,
+    rules: Arc<Rules>,
+    directory: Arc<Directory>,
+    now: Time,
+    out: Outputs,
+
+    /// The tickets whose home this is.
+    entries: Slab<Entry>,
+    /// Requests that wait for a ticket's next durable change, by its slot.
+    parked: BTreeMap<u32, Vec<Request>>,
+    /// The tickets that may match here, from any home.
+    index: Index,
+    hosted: Slab<Hosted>,
+    /// By data centre.
+    venues: BTreeMap<Option<usize>, Arc<Venue>>,
+    timers: BTreeSet<(Time, Timer)>,
+    round: Round,
+
+    /// How many records this shard has written since the node started.
+    written: u64,
+    /// Each with the count of records that must be durable first, and when it was written.
+    effects: VecDeque<(u64, Time, Effect)>,
+    tally: Tally,
+}
+
+/// Each names a slot in `entries` or `hosted`, and is removed before that slot is reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Timer {
+    Deadline(u32),
+    Grace(u32),
+    Lease(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Round {
+    /// Nothing is listed.
+    Idle,
+    DueAt(Time),
+    RunningSince(Time),
+}
+
+/// What a record allows once it is durable.
+enum Effect {
+    Open { slot: u32, joiner: Origin },
+    Release { slot: u32, reason: Reason },
+    Announce { slot: u32, view: Arc<wire::Match> },
+    FreePlayer { slot: u32, ticket: usize, member: usize, origin: Origin },
+    FreeMatch { slot: u32, verdict: directory::Verdict },
+    Done(Origin),
+}
+
+impl Shard {
+    fn new(id: ShardId, rules: Arc<Rules>, directory: Arc<Directory>) -> Self {
+        Self {
+            id,
+            rules,
+            directory,
+            now: Time::default(),
+            out: Outputs::default(),
+            entries: Slab::new(),
+            parked: BTreeMap::new(),
+            index: Index::default(),
+            hosted: Slab::new(),
+            venues: BTreeMap::new(),
+            timers: BTreeSet::new(),
+            round: Round::Idle,
+            written: 0,
+            effects: VecDeque::new(),
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn id(&self) -> ShardId {
+        self.id
+    }
+
+    /// Handles one input, and appends to `out` what the driver must do about it.
+    pub fn step(&mut self, now: Time, input: Input, out: &mut Outputs) {
+        self.now = self.now.max(now);
+        std::mem::swap(&mut self.out, out);
+        match input {
+            Input::Start => self.start(),
+            Input::Request(request) => self.serve(request),
+            Input::Gone { session, caller } => self.lose(session, caller),
+            Input::Peer(message) => self.hear(message),
+            Input::Proposal(proposal) => self.commit(&proposal),
+            Input::RoundEnded => self.end_round(),
+            Input::Durable(count) => self.apply_effects(count),
+            Input::Tick => self.tick(),
+        }
+        std::mem::swap(&mut self.out, out);
+    }
+
+    /// When the driver next owes this shard an [`Input::Tick`].
+    pub fn next_deadline(&self) -> Option<Time> {
+        let timer = self.timers.first().map(|&(due, _)| due);
+        match self.round {
+            Round::DueAt(due) => Some(timer.map_or(due, |timer| timer.min(due))),
+            Round::Idle | Round::RunningSince(_) => timer,
+        }
+    }
+
+    /// The number to report in [`Input::Durable`] once every record so far is.
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    /// Whether anything waits for the journal.
+    pub fn awaits_journal(&self) -> bool {
+        !self.effects.is_empty()
+    }
+
+    /// The longest that the shard has now been waiting for the matcher or the journal.
+    pub fn stalled_for(&self, now: Time) -> Duration {
+        let journal = self.effects.front().map_or(now, |&(_, since, _)| since);
+        match self.round {
+            Round::RunningSince(since) => now - since.min(journal),
+            Round::Idle | Round::DueAt(_) => now - journal,
+        }
+    }
+
+    pub fn tally(&self) -> Tally {
+        let (waiting, running) = (self.entries.len(), self.hosted.len());
+        let bookkeeping =
+            self.index.len() + self.timers.len() + self.parked.len() + self.effects.len();
+        Tally { waiting, running, bookkeeping, ..self.tally.clone() }
+    }
+
+    fn tick(&mut self) {
+        if matches!(self.round, Round::DueAt(due) if due <= self.now) {
+            self.start_round();
+        }
+        // After a stall or a restart, a great many can be due at once. The rest stay due.
+        const TIMERS_PER_TICK: usize = 512;
+        for _ in 0..TIMERS_PER_TICK {
+            let Some(&(_, timer)) = self.timers.first().filter(|(due, _)| *due <= self.now) else {
+                break;
+            };
+            self.timers.pop_first();
+            match timer {
+                Timer::Deadline(slot) => self.withdraw(slot, Reason::Timeout),
+                Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
+                Timer::Lease(slot) => self.finish(slot, Vec::new(), Vec::new()),
+            }
+        }
+    }
+
+    fn start_round(&mut self) {
+        if self.index.is_empty() {
+            self.round = Round::Idle;
+            return;
+        }
+        self.round = Round::RunningSince(self.now);
+        self.out.actions.push(Output::Round(Snapshot {
+            now: self.now,
+            queue: Arc::clone(self.rules.queue_of(self.id)),
+            sites: self.rules.region_of(self.id).sites,
+            buckets: self.index.snapshot(),
+        }));
+    }
+
+    fn end_round(&mut self) {
+        self.round = Round::Idle;
+        self.schedule_round();
+    }
+
+    fn schedule_round(&mut self) {
+        if self.round == Round::Idle && !self.index.is_empty() {
+            self.round = Round::DueAt(self.now.next_multiple(self.rules.queue_of(self.id).tick));
+        }
+    }
+
+    /// Journals a fact, and holds back what it allows.
+    fn write(&mut self, fact: Fact, effect: Effect) {
+        self.out.records.push(Record { at: self.now.0, fact: Some(fact) });
+        self.written += 1;
+        self.after_writes(effect);
+    }
+
+    /// Holds an effect back until every record so far is durable.
+    fn after_writes(&mut self, effect: Effect) {
+        self.effects.push_back((self.written, self.now, effect));
+    }
+
+    fn apply_effects(&mut self, durable: u64) {
+        while let Some((_, at, effect)) = self.effects.pop_front_if(|(needs, ..)| *needs <= durable)
+        {
+            match effect {
+                Effect::Open { slot, joiner } => self.acknowledge(slot, joiner),
+                Effect::Release { slot, reason } => self.release(slot, reason, at),
+                Effect::Announce { slot, view } => self.announce(slot, &view),
+                Effect::FreePlayer { slot, ticket, member, origin } => {
+                    self.free_player(slot, ticket, member);
+                    self.done(origin);
+                }
+                Effect::FreeMatch { slot, verdict } => self.free_match(slot, verdict, at),
+                Effect::Done(origin) => self.done(origin),
+            }
+        }
+    }
+
+    /// Sends a message to a shard, which may be this one.
+    fn tell(&mut self, shard: ShardId, message: Peer) {
+        if shard == self.id {
+            self.hear(message);
+        } else {
+            self.out.actions.push(Output::Send(shard, Input::Peer(message)));
+        }
+    }
+
+    fn hear(&mut self, message: Peer) {
+        match message {
+            Peer::List(ticket) => {
+                self.index.insert(self.listing(ticket));
+                self.schedule_round();
+            }
+            Peer::Unlist(ticket) => self.index.remove(&self.listing(ticket)),
+            Peer::Dropped(ticket) => self.close(ticket.slot),
+            Peer::NoRoom(ticket) => self.report_no_room(&ticket),
+            Peer::Seated(game, view) => self.seat(&game, &view),
+        }
+    }
+
+    fn answer(&mut self, origin: Origin, body: Body) {
+        self.out.actions.push(Output::Answer(origin, body));
+    }
+
+    fn done(&mut self, origin: Origin) {
+        self.answer(origin, Body::Done(wire::Empty {}));
+    }
+}

@@ -1,0 +1,61 @@
+//! A shard's counts since the node started.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hdrhistogram::Histogram;
+
+use crate::model::{Ticket, Time};
+use crate::wire::Reason;
+
+#[derive(Clone, Debug)]
+pub struct Tally {
+    pub joined: u64,
+    pub refused: u64,
+    pub matches: u64,
+    pub matched: u64,
+    pub closed: BTreeMap<Reason, u64>,
+    /// Proposals that had stopped being possible by the time they came.
+    pub stale_proposals: u64,
+    /// Microseconds from join to match.
+    pub waits: Histogram<u64>,
+
+    /// Tickets whose home this is, now.
+    pub waiting: usize,
+    /// Matches hosted here, now.
+    pub running: usize,
+    /// Listings, timers and held-back work, now.
+    pub bookkeeping: usize,
+}
+
+/// A histogram of microseconds, up to a day, accurate to one part in a hundred.
+pub fn histogram() -> Histogram<u64> {
+    Histogram::new_with_max(86_400_000_000, 2).expect("the bounds are valid")
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self {
+            joined: 0,
+            refused: 0,
+            matches: 0,
+            matched: 0,
+            closed: BTreeMap::new(),
+            stale_proposals: 0,
+            waits: histogram(),
+            waiting: 0,
+            running: 0,
+            bookkeeping: 0,
+        }
+    }
+}
+
+impl Tally {
+    pub(super) fn count_match(&mut self, tickets: &[Arc<Ticket>], now: Time) {
+        self.matches += 1;
+        self.matched += tickets.len() as u64;
+        for ticket in tickets {
+            self.waits.saturating_record((now - ticket.joined).as_micros() as u64);
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Puts a node together: recovers it, opens its ports, and starts its threads.
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Instant, SystemTime};
+
+use anyhow::Context;
+use core_affinity::CoreId;
+use mio::{Events, Poll, Token};
+
+use crate::config::Config;
+use crate::door::{self, Reception, Secret, Socket, quic};
+use crate::engine::{Recovery, Shard};
+use crate::model::{Rules, ShardId};
+use crate::runtime::{self, Clock, Hub, Worker};
+use crate::store::{self, Folder, Opened};
+use crate::wire::{Catalog, DatacenterInfo, ShardInfo};
+
+/// A running node. Dropping it stops it.
+pub struct Node {
+    hub: Arc<Hub>,
+    http_address: SocketAddr,
+    quic_addresses: Vec<SocketAddr>,
+    threads: Vec<JoinHandle<anyhow::Result<()>>>,
+}
+
+impl Node {
+    /// Returns once the journal is recovered and every port is open.
+    pub fn start(Config { server, rules }: Config) -> anyhow::Result<Self> {
+        let folder = Folder::lock(&server.data_dir)?;
+        let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
+        let settings = quic::Settings::new(tls.clone(), &secret)?;
+
+        // Match numbers start from the date, so that a new data directory does not repeat old ones.
+        let mut recovery =
+            Recovery::new(Arc::clone(&rules), SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64);
+        let opened = store::open(folder, &mut recovery)?;
+        let (directory, shards) = recovery.finish();
+
+        let cores = cores(shards.len());
+        let polls = cores.iter().map(|_| Poll::new()).collect::<Result<Vec<_>, _>>()?;
+        let hub =
+            Arc::new(Hub::new(Arc::clone(&rules), directory, Clock::resume(opened.clock), &polls)?);
+        let listener = TcpListener::bind(server.listen)
+            .with_context(|| format!("cannot listen on TCP {}", server.listen))?;
+        let mut node = Self {
+            hub,
+            http_address: listener.local_addr()?,
+            quic_addresses: Vec::new(),
+            threads: Vec::new(),
+        };
+
+        let mut hands: Vec<Hand> = polls.iter().map(|_| Hand::default()).collect();
+        for shard in shards {
+            let (worker, address) =
+                (node.hub.worker_of(shard.id()), server.shard_address(shard.id().index()));
+            let socket = Socket::bind(address, &polls[worker], Token(hands[worker].sockets.len()));
+            let socket = socket.with_context(|| format!("cannot listen on UDP {address}"))?;
+            node.quic_addresses.push(socket.address()?);
+            hands[worker].sockets.push((shard.id(), socket));
+            hands[worker].shards.push(shard);
+        }
+
+        let reception =
+            Arc::new(Reception { secret, catalog: catalog(&rules, &node.quic_addresses) });
+        let max_connections = server.max_connections;
+        for (index, ((hand, poll), core)) in hands.into_iter().zip(polls).zip(cores).enumerate() {
+            let door =
+                quic::Door::new(hand.sockets, &settings, Arc::clone(&reception), max_connections);
+            node.spawn(&format!("worker-{index}"), move |hub| {
+                if !core.is_some_and(core_affinity::set_for_current) {
+                    tracing::warn!(worker = index, "cannot pin to a core, and runs unpinned");
+                }
+                Ok(run_worker(hub, Worker::new(index, Arc::clone(hub), hand.shards), door, poll)?)
+            })?;
+        }
+        node.spawn_services(opened)?;
+        let tls = server.tls.is_some().then_some(tls);
+        node.spawn("http", move |hub| {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            Ok(runtime.block_on(door::http::serve(listener, tls, Arc::clone(hub), reception))?)
+        })?;
+        Ok(node)
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        self.http_address
+    }
+
+    pub fn quic_address(&self, shard: ShardId) -> SocketAddr {
+        self.quic_addresses[shard.index()]
+    }
+
+    /// Completes if a thread fails. [`Self::stop`] then says why.
+    pub async fn failed(&self) {
+        self.hub.stopped().await;
+    }
+
+    /// Ends every thread, and returns the first failure among them.
+    pub fn stop(mut self) -> anyhow::Result<()> {
+        self.join()
+    }
+
+    fn join(&mut self) -> anyhow::Result<()> {
+        self.hub.stop();
+        let ends = self
+            .threads
+            .drain(..)
+            .map(|thread| thread.join().unwrap_or_else(|_| anyhow::bail!("a thread panicked")));
+        ends.fold(Ok(()), Result::and)
+    }
+
+    fn spawn_services(&mut self, opened: Opened) -> anyhow::Result<()> {
+        let Opened { appender, spares, checkpointer, last_complete, .. } = opened;
+        let (spare_made, spare_segments) = mpsc::sync_channel(0);
+        let (segment_completed, complete_segments) = mpsc::channel();
+        segment_completed.send(last_complete)?;
+        self.spawn("journal", move |hub| {
+            Ok(runtime::write_journal(hub, appender, &spare_segments, &segment_completed)?)
+        })?;
+        self.spawn("spares", move |_| Ok(runtime::make_spares(spares, &spare_made)?))?;
+        self.spawn("housekeeper", move |hub| {
+            Ok(runtime::keep_house(hub, &checkpointer, &complete_segments)?)
+        })?;
+        self.spawn("matcher", |hub| {
+            runtime::run_matcher(hub);
+            Ok(())
+        })
+    }
+
+    /// A node needs all its threads, so the end of one stops the rest.
+    fn spawn(
+        &mut self,
+        name: &str,
+        run: impl FnOnce(&Arc<Hub>) -> anyhow::Result<()> + Send + 'static,
+    ) -> anyhow::Result<()> {
+        struct StopOnExit(Arc<Hub>);
+        impl Drop for StopOnExit {
+            fn drop(&mut self) {
+                self.0.stop();
+            }
+        }
+        let guard = StopOnExit(Arc::clone(&self.hub));
+        self.threads
+            .push(std::thread::Builder::new().name(name.into()).spawn(move || run(&guard.0))?);
+        Ok(())
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.join().ok();
+    }
+}
+
+/// What one worker is dealt.
+#[derive(Default)]
+struct Hand {
+    shards: Vec<Shard>,
+    sockets: Vec<(ShardId, Socket)>,
+}
+
+/// A core for each worker, from the process's affinity mask. A CPU quota lowers their number.
+fn cores(shards: usize) -> Vec<Option<CoreId>> {
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(shards);
+    let allowed = core_affinity::get_core_ids().unwrap_or_default();
+    (0..workers).map(|worker| allowed.get(worker).copied()).collect()
+}
+
+/// A worker's passes. Records go to the journal before packets go out, so that the two overlap.
+fn run_worker(
+    hub: &Hub,
+    mut worker: Worker,
+    mut door: quic::Door,
+    mut poll: Poll,
+) -> std::io::Result<()> {
+    let mut events = Events::with_capacity(worker.shards().len() + 1);
+    while !hub.is_stopping() {
+        worker.flush();
+        worker.sleep(&mut poll, &mut events, door.patience())?;
+        let now = Instant::now();
+        worker.work(now);
+        door.receive(&events, &mut worker, now);
+        worker.commit();
+        worker.flush();
+        door.deliver(&mut worker);
+        door.send(&mut worker, Instant::now());
+    }
+    door.close(&mut worker);
+    Ok(())
+}
+
+fn catalog(rules: &Rules, addresses: &[SocketAddr]) -> Catalog {
+    let shards = rules.shards().zip(addresses).map(|(shard, address)| ShardInfo {
+        queue: rules.queue_of(shard).name.clone(),
+        region: rules.region_of(shard).name.clone(),
+        port: address.port().into(),
+    });
+    let datacenters = rules.datacenters.iter().map(|datacenter| DatacenterInfo {
+        name: datacenter.name.clone(),
+        region: rules.regions[datacenter.region].name.clone(),
+        beacon: datacenter.beacon.clone(),
+    });
+    Catalog { shards: shards.collect(), datacenters: datacenters.collect() }
+}

@@ -1,0 +1,143 @@
+//! What the threads of a node share.
+
+use std::io;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use mio::Poll;
+use tokio::sync::{oneshot, watch};
+
+use super::journal::Submissions;
+use super::mailbox::Mailbox;
+use super::matching::Rounds;
+use super::{Clock, Worker};
+use crate::engine::{Directory, Input};
+use crate::matcher::Proposal;
+use crate::model::{Caller, Rules, SessionId, ShardId};
+use crate::wire::{Body, Command, Response};
+
+/// The low bits of a session id, which name its worker.
+const WORKER_BITS: u32 = 16;
+/// The serial number of the session that stands for all of a worker's one-off calls.
+const CALLS: u64 = 1;
+
+pub struct Hub {
+    pub rules: Arc<Rules>,
+    pub directory: Arc<Directory>,
+    pub clock: Clock,
+    pub(super) mailboxes: Vec<Mailbox<Mail>>,
+    pub(super) journal: Submissions,
+    pub(super) rounds: Rounds,
+    last_session: AtomicU64,
+    stopping: watch::Sender<bool>,
+}
+
+pub(super) enum Mail {
+    Input(ShardId, Input),
+    Proposals(ShardId, Vec<Proposal>),
+    /// For a session of this worker.
+    Response(SessionId, Response),
+    /// A request from a door that has no session.
+    Call(Arc<Caller>, Command, oneshot::Sender<Body>),
+    Visit(Box<dyn FnOnce(&Worker) + Send>),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the node is stopping")]
+pub struct Stopped;
+
+impl Hub {
+    /// Each of `polls` belongs to one worker.
+    pub fn new(
+        rules: Arc<Rules>,
+        directory: Arc<Directory>,
+        clock: Clock,
+        polls: &[Poll],
+    ) -> io::Result<Self> {
+        Ok(Self {
+            mailboxes: polls.iter().map(Mailbox::new).collect::<io::Result<_>>()?,
+            journal: Submissions::default(),
+            rounds: Rounds::new(&rules),
+            last_session: AtomicU64::new(CALLS),
+            stopping: watch::Sender::new(false),
+            rules,
+            directory,
+            clock,
+        })
+    }
+
+    /// Shards are dealt to workers in turn.
+    pub fn worker_of(&self, shard: ShardId) -> usize {
+        shard.index() % self.mailboxes.len()
+    }
+
+    pub(super) fn worker_of_session(session: SessionId) -> usize {
+        (session.0.get() & ((1 << WORKER_BITS) - 1)) as usize
+    }
+
+    pub(super) fn new_session(&self, worker: usize) -> SessionId {
+        session(self.last_session.fetch_add(1, Ordering::Relaxed) + 1, worker)
+    }
+
+    pub(super) fn calls_session(worker: usize) -> SessionId {
+        session(CALLS, worker)
+    }
+
+    /// Runs one command, from any thread.
+    pub async fn call(&self, caller: Arc<Caller>, command: Command) -> Result<Body, Stopped> {
+        let (reply, answer) = oneshot::channel();
+        self.mailboxes[0].post([Mail::Call(caller, command, reply)]);
+        self.unless_stopped(answer).await
+    }
+
+    /// Runs `look` on each worker's own thread, between its passes.
+    pub async fn visit<T: Send + 'static>(
+        &self,
+        look: fn(&Worker) -> T,
+    ) -> Result<Vec<T>, Stopped> {
+        let mut seen = Vec::new();
+        for mailbox in &self.mailboxes {
+            let (reply, answer) = oneshot::channel();
+            mailbox.post([Mail::Visit(Box::new(move |worker| drop(reply.send(look(worker)))))]);
+            seen.push(self.unless_stopped(answer).await?);
+        }
+        Ok(seen)
+    }
+
+    /// Whether every worker answers, and no shard has long been waiting for the matcher or disk.
+    pub async fn is_healthy(&self) -> bool {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let stalls = tokio::time::timeout(PATIENCE, self.visit(Worker::stalled_for)).await;
+        matches!(stalls, Ok(Ok(stalls)) if stalls.iter().all(|&stall| stall < PATIENCE))
+    }
+
+    /// Asks every thread to end.
+    pub fn stop(&self) {
+        self.stopping.send_replace(true);
+        self.mailboxes.iter().for_each(|mailbox| mailbox.post([Mail::Visit(Box::new(|_| ()))]));
+        self.journal.interrupt();
+        self.rounds.interrupt();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        *self.stopping.borrow()
+    }
+
+    pub async fn stopped(&self) {
+        self.stopping.subscribe().wait_for(|&stopping| stopping).await.ok();
+    }
+
+    async fn unless_stopped<T>(&self, answer: oneshot::Receiver<T>) -> Result<T, Stopped> {
+        tokio::select! {
+            biased;
+            answer = answer => answer.map_err(|_| Stopped),
+            () = self.stopped() => Err(Stopped),
+        }
+    }
+}
+
+fn session(serial: u64, worker: usize) -> SessionId {
+    SessionId(NonZeroU64::new(serial << WORKER_BITS | worker as u64).expect("serials start at 1"))
+}

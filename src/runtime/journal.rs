@@ -1,0 +1,139 @@
+//! The journal thread, which commits every worker's records in groups, and the slow chores that
+//! are kept off it.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use parking_lot::{Condvar, Mutex};
+
+use super::Hub;
+use super::hub::Mail;
+use crate::engine::{Input, histogram};
+use crate::model::ShardId;
+use crate::store::{Appender, Batch, Checkpointer, Segment, Spares, StoreError};
+use crate::wire::journal::Record;
+
+/// The least time between the starts of two syncs. Syncing flat out would cost most of a core.
+const PACE: Duration = Duration::from_millis(2);
+/// A quiet node writes its clock this often, which bounds the age that a crash takes from a ticket.
+const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
+/// A sweep reads every outcome, so it is rare. Memory holds this much more than the retention.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(20);
+
+pub(super) struct Submissions {
+    pending: Mutex<Group>,
+    arrived: Condvar,
+    /// Microseconds per write and sync.
+    pub sync_times: Mutex<Histogram<u64>>,
+}
+
+#[derive(Default)]
+struct Group {
+    batch: Batch,
+    /// What to tell each shard once the batch is durable.
+    marks: Vec<(ShardId, u64)>,
+}
+
+impl Default for Submissions {
+    fn default() -> Self {
+        Self {
+            pending: Mutex::default(),
+            arrived: Condvar::new(),
+            sync_times: Mutex::new(histogram()),
+        }
+    }
+}
+
+impl Submissions {
+    /// Empties both arguments into the next group.
+    pub fn submit(&self, batch: &mut Batch, marks: &mut Vec<(ShardId, u64)>) {
+        let mut pending = self.pending.lock();
+        pending.batch.append(batch);
+        pending.marks.append(marks);
+        drop(pending);
+        self.interrupt();
+    }
+
+    pub fn interrupt(&self) {
+        self.arrived.notify_one();
+    }
+
+    fn take(&self, group: &mut Group) {
+        let mut pending = self.pending.lock();
+        if pending.marks.is_empty() {
+            self.arrived.wait_for(&mut pending, CLOCK_INTERVAL);
+        }
+        std::mem::swap(&mut *pending, group);
+    }
+}
+
+/// Takes new segments from `spares`, and reports each complete one to `complete`.
+pub fn write_journal(
+    hub: &Hub,
+    mut appender: Appender,
+    spares: &Receiver<Segment>,
+    complete: &Sender<u64>,
+) -> Result<(), StoreError> {
+    let mut group = Group::default();
+    while !hub.is_stopping() {
+        hub.journal.take(&mut group);
+        if group.marks.is_empty() {
+            if hub.directory.is_empty() {
+                continue;
+            }
+            group.batch.push(&Record { at: hub.clock.now().0, fact: None });
+        }
+        let started = Instant::now();
+        if appender.needs_spare(&group.batch) {
+            // If either thread has ended, it has reported why.
+            let Ok(spare) = spares.recv() else { break };
+            complete.send(appender.roll(spare)).ok();
+        }
+        appender.append(&mut group.batch)?;
+        report_durable(hub, &mut group.marks);
+        hub.journal.sync_times.lock().saturating_record(started.elapsed().as_micros() as u64);
+        std::thread::sleep(PACE.saturating_sub(started.elapsed()));
+    }
+    Ok(())
+}
+
+/// Sends each shard its highest mark, in one post a worker.
+fn report_durable(hub: &Hub, marks: &mut Vec<(ShardId, u64)>) {
+    marks.sort_unstable_by_key(|&(shard, count)| {
+        (hub.worker_of(shard), shard, std::cmp::Reverse(count))
+    });
+    marks.dedup_by_key(|mark| mark.0);
+    for marks in marks.chunk_by(|a, b| hub.worker_of(a.0) == hub.worker_of(b.0)) {
+        let mail = marks.iter().map(|&(shard, count)| Mail::Input(shard, Input::Durable(count)));
+        hub.mailboxes[hub.worker_of(marks[0].0)].post(mail);
+    }
+    marks.clear();
+}
+
+/// Keeps one segment ready, until the journal thread ends.
+pub fn make_spares(mut spares: Spares, ready: &SyncSender<Segment>) -> Result<(), StoreError> {
+    while ready.send(spares.make()?).is_ok() {}
+    Ok(())
+}
+
+/// Considers a checkpoint after each complete segment, and sweeps in between, until the journal
+/// thread ends.
+pub fn keep_house(
+    hub: &Hub,
+    checkpointer: &Checkpointer,
+    complete: &Receiver<u64>,
+) -> Result<(), StoreError> {
+    let mut swept = Instant::now();
+    loop {
+        match complete.recv_timeout(SWEEP_INTERVAL.saturating_sub(swept.elapsed())) {
+            Ok(segment) => checkpointer.consider(complete.try_iter().last().unwrap_or(segment))?,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+        }
+        if swept.elapsed() >= SWEEP_INTERVAL {
+            hub.directory.sweep(hub.clock.now());
+            swept = Instant::now();
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! One thread's shards, and the routing of all that they put out.
+//!
+//! The thread repeats a pass: [`Worker::sleep`], [`Worker::work`], its door's requests, then
+//! [`Worker::flush`]. Nothing leaves the worker before the flush, so it takes each lock once a pass.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use mio::{Events, Poll};
+use slab::Slab;
+use tokio::sync::oneshot;
+
+use super::Hub;
+use super::hub::Mail;
+use crate::engine::{Input, Origin, Output, Outputs, Request, Shard, histogram};
+use crate::matcher::Proposal;
+use crate::model::{SessionId, ShardId, Time};
+use crate::store::Batch;
+use crate::wire::{Body, Response};
+
+/// A round can propose thousands of matches. Committing this many tickets a pass keeps the pass,
+/// and so every answer in it, to a millisecond or two.
+const PICKS_PER_PASS: usize = 384;
+
+pub struct Worker {
+    index: usize,
+    hub: Arc<Hub>,
+    shards: Vec<Shard>,
+    now: Time,
+    /// Each round's proposals that are still to be committed.
+    rounds: VecDeque<(ShardId, std::vec::IntoIter<Proposal>)>,
+    calls: Slab<oneshot::Sender<Body>>,
+    /// Microseconds from a request's arrival to its answer.
+    pub(super) answer_times: Histogram<u64>,
+
+    inbox: Vec<Mail>,
+    local: VecDeque<(ShardId, Input)>,
+    out: Outputs,
+    batch: Batch,
+    /// For each shard with records in `batch`, its count of records with those.
+    marks: Vec<(ShardId, u64)>,
+    /// By worker.
+    outboxes: Vec<Vec<Mail>>,
+    responses: Vec<(SessionId, Response)>,
+}
+
+impl Worker {
+    /// `shards` are those that the hub deals to `index`, in order.
+    pub fn new(index: usize, hub: Arc<Hub>, shards: Vec<Shard>) -> Self {
+        let mut worker = Self {
+            index,
+            now: hub.clock.now(),
+            rounds: VecDeque::new(),
+            calls: Slab::new(),
+            answer_times: histogram(),
+            inbox: Vec::new(),
+            local: VecDeque::new(),
+            out: Outputs::default(),
+            batch: Batch::default(),
+            marks: Vec::new(),
+            outboxes: hub.mailboxes.iter().map(|_| Vec::new()).collect(),
+            responses: Vec::new(),
+            shards,
+            hub,
+        };
+        for place in 0..worker.shards.len() {
+            worker.give(worker.shards[place].id(), Input::Start);
+        }
+        worker
+    }
+
+    pub fn shards(&self) -> &[Shard] {
+        &self.shards
+    }
+
+    pub fn new_session(&self) -> SessionId {
+        self.hub.new_session(self.index)
+    }
+
+    /// The engine's time for this pass.
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn stalled_for(&self) -> Duration {
+        self.shards.iter().map(|shard| shard.stalled_for(self.now)).max().unwrap_or_default()
+    }
+
+    /// Waits for mail, a deadline or (if `door` has time to spare) a packet, and fills `events`.
+    pub fn sleep(&self, poll: &mut Poll, events: &mut Events, door: Duration) -> io::Result<()> {
+        let mailbox = &self.hub.mailboxes[self.index];
+        let mut timeout = Duration::ZERO;
+        if self.shards.iter().any(Shard::awaits_journal) {
+            mailbox.nap();
+        } else if self.rounds.is_empty() {
+            let deadline = self.shards.iter().filter_map(Shard::next_deadline).min();
+            timeout = deadline.map_or(door, |deadline| door.min(self.hub.clock.until(deadline)));
+        }
+        mailbox.poll(poll, events, timeout)
+    }
+
+    /// Starts a pass: takes the mail, and serves the deadlines that have come.
+    pub fn work(&mut self, instant: Instant) {
+        self.now = self.hub.clock.at(instant);
+        let mut inbox = std::mem::take(&mut self.inbox);
+        self.hub.mailboxes[self.index].collect(&mut inbox);
+        inbox.drain(..).for_each(|mail| self.open(mail));
+        self.inbox = inbox;
+        for place in 0..self.shards.len() {
+            if self.shards[place].next_deadline().is_some_and(|due| due <= self.now) {
+                self.give(self.shards[place].id(), Input::Tick);
+            }
+        }
+    }
+
+    /// Gives an input to one of this worker's shards, and follows it through the others.
+    pub fn give(&mut self, shard: ShardId, input: Input) {
+        self.step(shard, input);
+        while let Some((shard, input)) = self.local.pop_front() {
+            self.step(shard, input);
+        }
+    }
+
+    /// The answers and notices for this worker's sessions.
+    pub fn responses(&mut self) -> std::vec::Drain<'_, (SessionId, Response)> {
+        self.responses.drain(..)
+    }
+
+    /// Commits a share of the matcher's proposals.
+    pub fn commit(&mut self) {
+        let mut picks = 0;
+        while picks < PICKS_PER_PASS {
+            let Some((shard, proposals)) = self.rounds.front_mut() else { break };
+            match (*shard, proposals.next()) {
+                (shard, Some(proposal)) => {
+                    picks += proposal.picks.len();
+                    self.give(shard, Input::Proposal(proposal));
+                }
+                (shard, None) => {
+                    self.rounds.pop_front();
+                    self.give(shard, Input::RoundEnded);
+                }
+            }
+        }
+    }
+
+    /// Hands records to the journal, and mail to other workers.
+    pub fn flush(&mut self) {
+        if !self.marks.is_empty() {
+            self.hub.journal.submit(&mut self.batch, &mut self.marks);
+        }
+        for (outbox, mailbox) in self.outboxes.iter_mut().zip(&self.hub.mailboxes) {
+            if !outbox.is_empty() {
+                mailbox.post(outbox.drain(..));
+            }
+        }
+    }
+
+    fn open(&mut self, mail: Mail) {
+        match mail {
+            Mail::Input(shard, input) => self.give(shard, input),
+            Mail::Proposals(shard, proposals) => {
+                self.rounds.push_back((shard, proposals.into_iter()))
+            }
+            Mail::Response(session, response) => self.respond(session, response),
+            Mail::Call(caller, command, reply) => {
+                let (session, request) =
+                    (Hub::calls_session(self.index), self.calls.insert(reply) as u64);
+                let origin = Origin { session, request, received: self.now, connected: false };
+                self.give(self.shards[0].id(), Input::Request(Request { origin, caller, command }));
+            }
+            Mail::Visit(look) => look(self),
+        }
+    }
+
+    fn step(&mut self, id: ShardId, input: Input) {
+        let shard = &mut self.shards[id.index() / self.outboxes.len()];
+        shard.step(self.now, input, &mut self.out);
+        if !self.out.records.is_empty() {
+            self.out.records.drain(..).for_each(|record| self.batch.push(&record));
+            self.marks.pop_if(|(marked, _)| *marked == id);
+            self.marks.push((id, shard.written()));
+        }
+        let mut actions = std::mem::take(&mut self.out.actions);
+        actions.drain(..).for_each(|action| self.carry_out(id, action));
+        self.out.actions = actions;
+    }
+
+    fn carry_out(&mut self, shard: ShardId, action: Output) {
+        match action {
+            Output::Answer(origin, body) => {
+                self.answer_times
+                    .saturating_record((self.now - origin.received).as_micros() as u64);
+                self.respond(origin.session, Response { id: origin.request, body: Some(body) });
+            }
+            Output::Notify(session, notice) => {
+                self.respond(session, Response { id: 0, body: Some(Body::Notice(notice)) });
+            }
+            Output::Send(to, input) => match self.hub.worker_of(to) {
+                worker if worker == self.index => self.local.push_back((to, input)),
+                worker => self.outboxes[worker].push(Mail::Input(to, input)),
+            },
+            Output::Round(snapshot) => self.hub.rounds.publish(shard, snapshot),
+        }
+    }
+
+    fn respond(&mut self, session: SessionId, response: Response) {
+        let worker = Hub::worker_of_session(session);
+        if worker != self.index {
+            self.outboxes[worker].push(Mail::Response(session, response));
+        } else if session != Hub::calls_session(worker) {
+            self.responses.push((session, response));
+        } else if let Some(body) = response.body {
+            // The caller may have hung up.
+            self.calls.remove(response.id as usize).send(body).ok();
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The writing end of the log.
+//!
+//! Segments are filled with zeros ahead of time. A sync then changes no file metadata, which makes
+//! it three times as cheap, and a full disk shows before any record is at stake.
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::error::{At, StoreError};
+use super::folder::{Folder, Name};
+use super::format::{Batch, HEADER};
+
+/// A few seconds of log at full load.
+pub(super) const SEGMENT_BYTES: usize = 16 << 20;
+const ZEROS: usize = 1 << 20;
+
+pub struct Segment {
+    number: u64,
+    file: File,
+    path: PathBuf,
+    used: usize,
+}
+
+/// Makes each next segment. That is slow, so it belongs on a thread of its own.
+pub struct Spares {
+    pub(super) folder: Arc<Folder>,
+    pub(super) next: u64,
+}
+
+pub struct Appender {
+    pub(super) segment: Segment,
+    /// Of the next record.
+    pub(super) position: u64,
+}
+
+impl Spares {
+    pub fn make(&mut self) -> Result<Segment, StoreError> {
+        let (number, name) = (self.next, Name::Segment(self.next));
+        let mut draft = self.folder.draft("segment")?;
+        let zeros = vec![0; ZEROS];
+        for _ in 0..SEGMENT_BYTES / ZEROS {
+            draft.write(&zeros)?;
+        }
+        let (mut file, path) = (self.folder.publish(draft, name)?, self.folder.path_of(name));
+        file.seek(SeekFrom::Start(HEADER as u64)).at(&path)?;
+        self.next += 1;
+        Ok(Segment { number, file, path, used: 0 })
+    }
+}
+
+impl Appender {
+    /// Whether the batch should go in a new segment. One larger than a whole segment just grows it.
+    pub fn needs_spare(&self, batch: &Batch) -> bool {
+        self.segment.used > 0 && self.segment.used + batch.size() > SEGMENT_BYTES
+    }
+
+    /// Moves on to `spare`, and returns the number of the segment that is now complete.
+    pub fn roll(&mut self, spare: Segment) -> u64 {
+        std::mem::replace(&mut self.segment, spare).number
+    }
+
+    /// Returns once the batch is on disk, and empties it. After an error, what is on disk is
+    /// unknown, and the caller must stop.
+    pub fn append(&mut self, batch: &mut Batch) -> Result<(), StoreError> {
+        let Segment { file, path, used, .. } = &mut self.segment;
+        file.write_all(batch.frame(self.position)).and_then(|()| file.sync_data()).at(path)?;
+        *used += batch.size();
+        self.position += u64::from(batch.count());
+        batch.clear();
+        Ok(())
+    }
+}

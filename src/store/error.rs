@@ -1,0 +1,43 @@
+//! Why the journal cannot go on.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::format::VERSION;
+use crate::engine::Illegal;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the data directory {0} is in use by another process")]
+    InUse(PathBuf),
+    #[error(
+        "the disk is full: cannot write {0}. Nothing unsaved was acknowledged; free some space and start again"
+    )]
+    Full(PathBuf),
+    #[error("{path}: {error}")]
+    Io { path: PathBuf, error: io::Error },
+    #[error("{path} has format version {found}, and this build reads version {VERSION}")]
+    Version { path: PathBuf, found: u32 },
+    #[error("{path} is damaged at byte {offset}: {what}. Restore the data directory from a backup")]
+    Damaged { path: PathBuf, offset: u64, what: &'static str },
+    #[error("the journal holds a record that passes its checksum but cannot be read: {0}")]
+    Unreadable(prost::DecodeError),
+    #[error(transparent)]
+    Illegal(#[from] Illegal),
+}
+
+pub(super) trait At<T> {
+    /// Names the file in an error.
+    fn at(self, path: &Path) -> Result<T, StoreError>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, StoreError> {
+        self.map_err(|error| match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                StoreError::Full(path.into())
+            }
+            _ => StoreError::Io { path: path.into(), error },
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads the log from its latest checkpoint on. Recovery and checkpoints both read it this way.
+
+use std::fs::File;
+use std::io::BufReader;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::error::{At, StoreError};
+use super::folder::{Folder, Name};
+use super::format::{Next, Reader};
+use crate::engine::{Ledger, is_outcome};
+use crate::model::Time;
+use crate::wire::journal::Record;
+
+/// A checkpoint, if there is one, and the segments after it.
+pub(super) struct History<'a> {
+    folder: &'a Folder,
+    names: Vec<Name>,
+    /// The number of the checkpoint, or zero.
+    pub base: u64,
+}
+
+/// Where a history ends.
+#[derive(Clone, Copy)]
+pub(super) struct End {
+    pub position: u64,
+    pub clock: Time,
+}
+
+/// A record that still matters.
+pub(super) enum Kept<'a> {
+    Outcome(&'a Record, Bytes),
+    Open(Bytes),
+}
+
+impl<'a> History<'a> {
+    /// Up to and including the segment numbered `last`.
+    pub fn through(folder: &'a Folder, last: u64) -> Result<Self, StoreError> {
+        let base = folder.list()?.into_iter().filter_map(|name| match name {
+            Name::Checkpoint(number) => Some(number),
+            _ => None,
+        });
+        let base = base.max().unwrap_or(0);
+        // Naming each segment, where listing would do, makes a missing one an error.
+        let checkpoint = (base > 0).then_some(Name::Checkpoint(base));
+        let names = checkpoint.into_iter().chain((base + 1..=last).map(Name::Segment)).collect();
+        Ok(Self { folder, names, base })
+    }
+
+    /// Gives `keep` every outcome, and then every record that is still open.
+    pub fn sift(
+        &self,
+        mut keep: impl FnMut(Kept<'_>) -> Result<(), StoreError>,
+    ) -> Result<End, StoreError> {
+        let mut ledger = Ledger::default();
+        let position = self.read(|bytes| {
+            let record = decode(&bytes)?;
+            ledger.apply(&record);
+            if is_outcome(&record) { keep(Kept::Outcome(&record, bytes)) } else { Ok(()) }
+        })?;
+        let clock = ledger.clock();
+        let mut is_open = ledger.into_sieve();
+        self.read(|bytes| if is_open() { keep(Kept::Open(bytes)) } else { Ok(()) })?;
+        Ok(End { position, clock })
+    }
+
+    fn read(
+        &self,
+        mut each: impl FnMut(Bytes) -> Result<(), StoreError>,
+    ) -> Result<u64, StoreError> {
+        self.names
+            .iter()
+            .try_fold(0, |position, &name| read_file(self.folder, name, position, &mut each))
+    }
+}
+
+/// Reads one file, whose first frame must be at `position`, and returns the position after it.
+///
+/// A checkpoint or a file of outcomes numbers its own records from zero. It ends with an empty
+/// frame, which shows that it is complete and holds the position at which the log goes on.
+pub(super) fn read_file(
+    folder: &Folder,
+    name: Name,
+    mut position: u64,
+    each: &mut impl FnMut(Bytes) -> Result<(), StoreError>,
+) -> Result<u64, StoreError> {
+    let path = folder.path_of(name);
+    let mut reader =
+        Reader::new(BufReader::with_capacity(1 << 18, File::open(&path).at(&path)?), &path)?;
+    let is_segment = matches!(name, Name::Segment(_));
+    loop {
+        match reader.read()? {
+            Next::Frame(frame) if frame.count == 0 && !is_segment => return Ok(frame.position),
+            Next::Frame(frame) if frame.position == position => {
+                frame.records().try_for_each(&mut *each)?;
+                position += u64::from(frame.count);
+            }
+            Next::Frame(_) => return Err(reader.damaged("records before this point are missing")),
+            Next::End if is_segment => return Ok(position),
+            Next::End => return Err(reader.damaged("it is cut short")),
+            Next::Broken => return Err(reader.damaged("a frame fails its checksum")),
+        }
+    }
+}
+
+pub(super) fn decode(bytes: &Bytes) -> Result<Record, StoreError> {
+    Record::decode(bytes.clone()).map_err(StoreError::Unreadable)
+}
