@@ -8,6 +8,10 @@ use crate::model::{Caller, Key, Role, ShardId, Ticket};
 use crate::wire::{self, Body, Code, Command, Problem, Reason};
 
 /// How far a command got.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is only returned, and a box would cost an allocation"
+)]
 pub(super) enum Step {
     Answer(Body),
     /// An effect will answer.

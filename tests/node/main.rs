@@ -1,4 +1,5 @@
 //! Tests of the built binary, over real sockets and files.
 
+mod durability;
 mod harness;
 mod http;
