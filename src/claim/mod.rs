@@ -11,3 +11,6 @@ mod word;
 pub use exclusive::{Exclusive, Table, table};
 pub use pool::Pool;
 pub use word::{GiveBack, Leave, Word, claim_all};
+
+#[cfg(test)]
+mod tests;
