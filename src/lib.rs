@@ -1,6 +1,6 @@
 //! Muster, a game matchmaking server.
 //!
-//! Games and gateways need only `client` and [`wire`]. The modules are listed from the bottom up,
+//! Games and gateways need only [`client`] and [`wire`]. The modules are listed from the bottom up,
 //! and each imports only from those before it.
 
 pub mod wire;
@@ -24,5 +24,7 @@ pub mod door;
 pub mod node;
 
 pub mod replay;
+
+pub mod client;
 
 pub mod cli;

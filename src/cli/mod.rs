@@ -2,6 +2,8 @@
 
 mod beacon;
 mod check;
+mod demo;
+mod load;
 mod replay;
 mod serve;
 mod token;
@@ -18,12 +20,16 @@ use crate::config::Config;
 pub enum Cli {
     /// Run a node
     Serve(serve::Serve),
+    /// Run a node with simulated players, and show matches forming
+    Demo(demo::Demo),
     /// Validate a configuration
     Check(check::Check),
     /// Print a token
     Token(token::Token),
     /// Run a trace through the engine on a simulated clock
     Replay(replay::Replay),
+    /// Load a running node, and check that no ticket is lost or matched twice
+    Load(load::Load),
     /// Answer latency probes, in a game data centre
     Beacon(beacon::Beacon),
 }
@@ -32,9 +38,11 @@ impl Cli {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(command) => command.run(),
+            Self::Demo(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Token(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::Load(command) => command.run(),
             Self::Beacon(command) => command.run(),
         }
     }

@@ -1,5 +1,7 @@
 //! Tests of the built binary, over real sockets and files.
 
+mod client;
 mod durability;
 mod harness;
 mod http;
+mod load;

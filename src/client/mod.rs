@@ -1,0 +1,36 @@
+//! The Rust client. `docs/client.md` is its manual.
+//!
+//! ```no_run
+//! use muster::client::{Client, Options, solo};
+//!
+//! # async fn play(token: String) -> Result<(), muster::client::Error> {
+//! let client = Client::connect(Options::new("play.example.com:7440"), token).await?;
+//! let mut ticket = client.play(solo("ada", "duel")).await?;
+//! let found = ticket.matched().await?;
+//! println!("room {} in {}", found.room, found.datacenter());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Client`] gives a future for each request and a [`TicketHandle`] for each ticket. It is built
+//! on [`Link`], which hands every answer and notice to one function, and suits a gateway that
+//! keeps its own table of tickets. Both reconnect, send unanswered requests again and resume their
+//! tickets.
+
+mod connector;
+mod error;
+mod handle;
+mod latency;
+mod link;
+mod requests;
+mod session;
+pub mod sim;
+mod stream;
+
+pub use connector::{Connector, Options, Trust};
+pub use error::Error;
+pub use handle::TicketHandle;
+pub use latency::measure_latency;
+pub use link::Link;
+pub use requests::{Client, solo};
+pub use session::Event;

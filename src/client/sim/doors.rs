@@ -1,0 +1,215 @@
+//! A run's connections, and which of them each request takes.
+//!
+//! A *line* is a way to send requests. The first lines are always a backend's QUIC links, which
+//! park tickets. Arrivals take those too, or one line for each player, or one for all of HTTP.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use futures_util::stream::{self, StreamExt, TryStreamExt};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::Plan;
+use super::crowd::Crowd;
+use super::http::Http;
+use crate::client::{Connector, Error, Event, Link, Options};
+use crate::config::Config;
+use crate::door::{Secret, certificate_path};
+use crate::model::{Caller, Role, Rules};
+use crate::wire::Command;
+
+/// Outlasts any run, so that a reconnection is never refused.
+const TOKEN_LIFE: Duration = Duration::from_hours(24 * 7);
+/// Connections being opened at once. A connector lets no more than this shake hands.
+const OPENING: usize = 32;
+/// Players on one UDP socket, so that its buffer holds a packet or two for each.
+const PLAYERS_PER_SOCKET: usize = 2500;
+
+/// The door that arrivals come through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Via {
+    /// Many players batched over a few QUIC connections, as from a studio's backend
+    Gateway,
+    /// One player on each QUIC connection
+    Quic,
+    /// One request a join, and polling for the match
+    Http,
+}
+
+/// A running node.
+pub struct Target {
+    pub rules: Arc<Rules>,
+    pub http: SocketAddr,
+    pub https: bool,
+    /// Each shard's UDP address.
+    pub shards: Vec<SocketAddr>,
+    /// PEM text.
+    pub certificate: Vec<u8>,
+    /// A name on that certificate.
+    pub server_name: String,
+    pub secret: Secret,
+}
+
+enum Line<T> {
+    Quic(Link<T>),
+    Http(Http<T>),
+}
+
+pub(super) struct Doors<T> {
+    via: Via,
+    lines: Vec<Line<T>>,
+    connectors: Vec<Connector>,
+    /// How many of the lines are a backend's links. A multiple of `regions`.
+    backends: usize,
+    regions: usize,
+    turn: usize,
+    /// Players' lines that have no ticket, longest idle first.
+    free: VecDeque<usize>,
+    /// The ticket on each player's line.
+    occupants: Vec<Option<usize>>,
+}
+
+impl Target {
+    /// Reads the secret and the certificate of the node that `config` started.
+    pub fn new(
+        config: &Config,
+        http: SocketAddr,
+        shards: Vec<SocketAddr>,
+        server_name: String,
+    ) -> anyhow::Result<Self> {
+        let path = certificate_path(&config.server);
+        let certificate = std::fs::read(&path).with_context(|| {
+            format!("cannot read the node's certificate, {}. Has it been started?", path.display())
+        })?;
+        let (https, secret) = (config.server.tls.is_some(), Secret::load(&config.server)?);
+        Ok(Self {
+            rules: config.rules.clone(),
+            http,
+            https,
+            shards,
+            certificate,
+            server_name,
+            secret,
+        })
+    }
+}
+
+impl Via {
+    fn default_connections(self) -> usize {
+        match self {
+            Self::Gateway => 2,
+            Self::Quic => 1000,
+            Self::Http => 64,
+        }
+    }
+}
+
+impl<T: Send + 'static> Doors<T> {
+    pub async fn open(
+        target: &Target,
+        plan: &Plan,
+        crowd: &Crowd,
+        events: UnboundedSender<Event<T>>,
+    ) -> anyhow::Result<Self> {
+        let regions = target.rules.regions.len();
+        let connections = plan.connections.unwrap_or(plan.via.default_connections());
+        let (backends, players) = match plan.via {
+            Via::Gateway => (connections.next_multiple_of(regions), 0),
+            Via::Quic => (regions, connections),
+            Via::Http => (regions, 0),
+        };
+        let connector = |line: usize, expected_tickets| {
+            let address = target.shards[target.rules.shard(plan.queue, line % regions).index()];
+            let options = Options::new(address).trusting(target.certificate.clone());
+            let server_name = Some(target.server_name.clone());
+            Connector::new(Options { server_name, expected_tickets, ..options })
+        };
+        // Twice the parked tickets and two seconds of arrivals: a sparse table never rehashes.
+        let expected = 2 * (plan.waiting + 2 * plan.rate as usize) / backends;
+        let sockets = players.div_ceil(PLAYERS_PER_SOCKET).next_multiple_of(regions);
+        let connectors = (0..backends + sockets)
+            .map(|line| connector(line, if line < backends { expected } else { 1 }))
+            .collect::<Result<Vec<_>, _>>()?;
+
+        let backend = target.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE);
+        let open = async |line: usize| {
+            let (connector, token) = match line.checked_sub(backends) {
+                None => (&connectors[line], backend.clone()),
+                Some(player) => {
+                    let (id, rating) = crowd.regular(line);
+                    let caller = Caller { rating: Some(rating), ..Caller::new(Role::Player, id) };
+                    let token = target.secret.sign(&caller, TOKEN_LIFE);
+                    (&connectors[backends + player % sockets], token)
+                }
+            };
+            let events = events.clone();
+            Link::open(connector, token, move |event| drop(events.send(event))).await
+        };
+        let links = stream::iter(0..backends + players).map(open).buffered(OPENING);
+        let mut lines: Vec<_> = links.map_ok(Line::Quic).try_collect().await?;
+        if plan.via == Via::Http {
+            lines.push(Line::Http(Http::open(target, &backend, connections, events).await?));
+        }
+        let (free, occupants) = ((backends..backends + players).collect(), vec![None; lines.len()]);
+        Ok(Self { via: plan.via, lines, connectors, backends, regions, turn: 0, free, occupants })
+    }
+
+    pub fn send(&self, line: usize, command: Command, tag: T) -> Result<(), Error> {
+        match &self.lines[line] {
+            Line::Quic(link) => link.send(command, tag),
+            Line::Http(http) => http.send(command, tag),
+        }
+    }
+
+    /// Moves on to the next backend link, so that each batch leaves on one.
+    pub fn next_batch(&mut self) {
+        self.turn = (self.turn + 1) % self.backends;
+    }
+
+    /// The backend link of the current batch.
+    pub fn backend(&self) -> usize {
+        self.turn
+    }
+
+    /// The line for a new arrival, unless every player is busy.
+    pub fn take(&mut self, ticket: usize) -> Option<usize> {
+        match self.via {
+            Via::Gateway => Some(self.turn),
+            Via::Http => Some(self.backends),
+            Via::Quic => self.free.pop_front().inspect(|&line| self.occupants[line] = Some(ticket)),
+        }
+    }
+
+    /// Lets a player join again, if `ticket` is still theirs.
+    pub fn release(&mut self, line: usize, ticket: usize) {
+        if self.occupants[line].take_if(|occupant| *occupant == ticket).is_some() {
+            self.free.push_back(line);
+        }
+    }
+
+    pub fn is_player(&self, line: usize) -> bool {
+        self.via == Via::Quic && line >= self.backends
+    }
+
+    /// Whether the line's tickets hear nothing unless they ask.
+    pub fn is_polled(&self, line: usize) -> bool {
+        matches!(self.lines[line], Line::Http(_))
+    }
+
+    /// The region of the tickets that the line sends now.
+    pub fn region(&self, line: usize) -> usize {
+        (if self.is_polled(line) { self.turn } else { line }) % self.regions
+    }
+
+    /// The line that reports the result of a match heard of on `line`.
+    pub fn reporter(&self, line: usize) -> usize {
+        if self.is_player(line) { self.region(line) } else { line }
+    }
+
+    pub async fn close(&self) {
+        futures_util::future::join_all(self.connectors.iter().map(Connector::close)).await;
+    }
+}

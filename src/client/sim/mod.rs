@@ -1,0 +1,15 @@
+//! Simulated players, for `muster load` and `muster demo`.
+//!
+//! A [`Run`] sends the tickets of a crowd through one door at a fixed rate, whatever the node does,
+//! takes each through its whole life, and keeps a ledger that checks the node's promises.
+
+mod crowd;
+mod doors;
+mod http;
+mod ledger;
+mod report;
+mod run;
+
+pub use doors::{Target, Via};
+pub use report::Report;
+pub use run::{Formed, Plan, Run};

@@ -1,0 +1,407 @@
+//! One run: connect, park, let players arrive, then cancel what is left.
+//!
+//! Arrivals are evenly spaced, and each is timed from when it was due, so a stall on either side
+//! shows in the figures.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use anyhow::{anyhow, ensure};
+use smallvec::SmallVec;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout_at};
+
+use super::crowd::Crowd;
+use super::doors::Doors;
+use super::ledger::{Ledger, Stage};
+use super::{Report, Target, Via};
+use crate::client::{Error, Event};
+use crate::wire::{Body, Code, Command, Match, MatchResult, Reason, State, Ticket, TicketId};
+
+/// Arrivals that fall due within this leave together. It is the timer's resolution.
+const BATCH: Duration = Duration::from_millis(1);
+/// Events handled, or late arrivals sent, before the connections get a turn.
+const SLICE: usize = 512;
+/// Parking joins in flight: enough to fill the node's batches, too few to overload it.
+const PARKING_WINDOW: usize = 2048;
+/// Time for the last answers. Closing takes the rest of the five seconds that a run may overstay.
+const WIND_DOWN: Duration = Duration::from_millis(4200);
+/// The part of that in which the last joins may be answered, before the cancels get in their way.
+const LAST_ACKS: Duration = Duration::from_millis(200);
+/// The ledger's first size is capped at 800 MB of address space. It grows if a run needs more.
+const LEDGER_ROOM: usize = 50_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The queue's place in the rules.
+    pub queue: usize,
+    pub via: Via,
+    /// Arrivals a second.
+    pub rate: f64,
+    pub duration: Duration,
+    pub connections: Option<usize>,
+    /// Tickets to park first.
+    pub waiting: usize,
+    /// From a match to its result.
+    pub play_time: Duration,
+}
+
+/// A match, when the run first hears of it.
+pub struct Formed<'a> {
+    pub game: &'a Match,
+    run: &'a Run,
+}
+
+type Tickets = SmallVec<[usize; 10]>;
+type Spectator = Box<dyn Fn(Formed)>;
+
+enum Asked {
+    Join(usize),
+    Poll(usize),
+    Cancel(usize),
+    Result(Tickets),
+}
+
+pub struct Run {
+    plan: Plan,
+    crowd: Crowd,
+    doors: Doors<Asked>,
+    events: UnboundedReceiver<Event<Asked>>,
+    ledger: Ledger,
+    on_match: Option<Spectator>,
+    /// When the first arrival was due.
+    start: Instant,
+    last_ack: Instant,
+    ending: bool,
+    unanswered: usize,
+    /// Why a link gave up, if one has.
+    broken: Option<Error>,
+    poll_every: Duration,
+    polls: VecDeque<(Instant, usize)>,
+    playing: VecDeque<(Instant, MatchResult, Tickets)>,
+}
+
+impl Run {
+    /// Opens every connection of the plan.
+    pub async fn connect(target: &Target, plan: Plan) -> anyhow::Result<Self> {
+        let crowd = Crowd::new(target.rules.clone(), plan.queue, plan.waiting, rand::random())?;
+        let (sender, events) = unbounded_channel();
+        let doors = Doors::open(target, &plan, &crowd, sender).await?;
+        let arrivals = (plan.rate * plan.duration.as_secs_f64()).ceil() as usize;
+        Ok(Self {
+            ledger: Ledger::new(plan.waiting.saturating_add(arrivals).min(LEDGER_ROOM)),
+            poll_every: target.rules.queues[plan.queue].tick,
+            plan,
+            crowd,
+            doors,
+            events,
+            on_match: None,
+            start: Instant::now(),
+            last_ack: Instant::now(),
+            ending: false,
+            unanswered: 0,
+            broken: None,
+            polls: VecDeque::new(),
+            playing: VecDeque::new(),
+        })
+    }
+
+    pub fn on_match(&mut self, show: impl Fn(Formed) + 'static) {
+        self.on_match = Some(Box::new(show));
+    }
+
+    /// Parks the plan's waiting tickets. If the node refuses one, [`Self::finish`] should follow.
+    pub async fn park(&mut self) -> anyhow::Result<()> {
+        while self.ledger.tally.parked < self.plan.waiting {
+            self.doors.next_batch();
+            while self.unanswered < PARKING_WINDOW && self.ledger.next_number() < self.plan.waiting
+            {
+                self.join(Some(self.doors.backend()));
+            }
+            let event = self.events.recv().await.ok_or(Error::Stopped)?;
+            self.hear_from(event);
+            let Report { parked, errors_by_cause, .. } = &self.ledger.tally;
+            ensure!(errors_by_cause.is_empty(), "after parking {parked}: {errors_by_cause:?}");
+        }
+        Ok(())
+    }
+
+    /// Lets players arrive until the plan's duration is over. Drop the future to stop sooner.
+    pub async fn arrive(&mut self) -> anyhow::Result<()> {
+        self.start = Instant::now();
+        let mut batches = interval(BATCH);
+        batches.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        while self.broken.is_none() {
+            tokio::select! {
+                biased;
+                _ = batches.tick() => {
+                    if self.send_due(Instant::now()) {
+                        return Ok(());
+                    }
+                }
+                Some(event) = self.events.recv() => {
+                    if self.hear_from(event) {
+                        tokio::task::yield_now().await;
+                    }
+                }
+            }
+        }
+        Err(anyhow!(self.broken.take().unwrap_or(Error::Stopped)))
+    }
+
+    /// Cancels what is unmatched, ends the matches still in play, and closes the connections.
+    pub async fn finish(mut self) -> Report {
+        let deadline = Instant::now() + WIND_DOWN;
+        let arriving = self.plan.duration.min(self.start.elapsed());
+        self.hear_until(Instant::now() + LAST_ACKS, |run| run.unanswered == 0).await;
+        self.ending = true;
+        // Newest first: those are the ones that could still match.
+        for ticket in (0..self.ledger.next_number()).rev() {
+            self.follow_up(ticket);
+        }
+        while let Some((_, result, tickets)) = self.playing.pop_front() {
+            self.report(result, tickets);
+        }
+        self.hear_until(deadline, |run| run.unanswered == 0 && run.ledger.open() == 0).await;
+        // A join that was never answered waited at least this long.
+        for ticket in self.plan.waiting..self.ledger.next_number() {
+            if self.ledger.stage(ticket) == Stage::Sent {
+                self.ledger.time_ack(self.due(ticket).elapsed());
+            }
+        }
+        (0..self.unanswered).for_each(|_| self.ledger.failed("unanswered"));
+        self.doors.close().await;
+        self.ledger.report(arriving.max(self.last_ack - self.start))
+    }
+
+    async fn hear_until(&mut self, deadline: Instant, done: fn(&Self) -> bool) {
+        while !done(self)
+            && Instant::now() < deadline
+            && let Ok(Some(event)) = timeout_at(deadline, self.events.recv()).await
+        {
+            self.hear_from(event);
+        }
+    }
+
+    fn due(&self, ticket: usize) -> Instant {
+        let arrival = ticket.saturating_sub(self.plan.waiting) as f64;
+        self.start + Duration::from_secs_f64(arrival / self.plan.rate)
+    }
+
+    /// Sends the joins, polls and results whose time has come, and says whether the run is over.
+    fn send_due(&mut self, now: Instant) -> bool {
+        let elapsed = self.plan.duration.min(now - self.start);
+        let due = self.plan.waiting + (elapsed.as_secs_f64() * self.plan.rate).ceil() as usize;
+        self.doors.next_batch();
+        for ticket in (self.ledger.next_number()..due).take(SLICE * 8) {
+            let line = self.doors.take(ticket);
+            self.join(line);
+        }
+        while let Some((_, ticket)) = self.polls.pop_front_if(|(at, _)| *at <= now) {
+            if self.ledger.stage(ticket) == Stage::Waiting {
+                self.name(ticket, Command::Status, Asked::Poll);
+            }
+        }
+        while let Some((_, result, tickets)) = self.playing.pop_front_if(|(at, ..)| *at <= now) {
+            self.report(result, tickets);
+        }
+        elapsed == self.plan.duration
+    }
+
+    fn join(&mut self, line: Option<usize>) {
+        let number = self.ledger.next_number();
+        self.ledger.arrived(line);
+        if let Some(line) = line {
+            self.send(line, Command::Join(self.ticket(number)), Asked::Join(number));
+        }
+    }
+
+    fn ticket(&self, number: usize) -> Ticket {
+        let line = self.ledger.line(number);
+        if self.doors.is_player(line) {
+            self.crowd.solo(number, self.doors.region(line), line)
+        } else {
+            self.crowd.party(number, self.doors.region(line))
+        }
+    }
+
+    /// Sends a command that names a ticket, on the ticket's own line.
+    fn name(&mut self, number: usize, command: fn(TicketId) -> Command, asked: fn(usize) -> Asked) {
+        let id = TicketId { ticket: self.crowd.ticket_id(number) };
+        self.send(self.ledger.line(number), command(id), asked(number));
+    }
+
+    fn report(&mut self, result: MatchResult, tickets: Tickets) {
+        let line = self.doors.reporter(self.ledger.line(tickets[0]));
+        self.send(line, Command::ReportResult(result), Asked::Result(tickets));
+    }
+
+    fn send(&mut self, line: usize, command: Command, asked: Asked) {
+        let join = if let Asked::Join(ticket) = asked { Some(ticket) } else { None };
+        match self.doors.send(line, command, asked) {
+            Ok(()) => self.unanswered += 1,
+            Err(error) => self.failed(&error, join),
+        }
+    }
+
+    /// Does what a ticket needs next, if it still waits.
+    fn follow_up(&mut self, ticket: usize) {
+        if self.ledger.stage(ticket) != Stage::Waiting {
+        } else if self.ending {
+            self.name(ticket, Command::Cancel, Asked::Cancel);
+        } else if self.doors.is_polled(self.ledger.line(ticket)) {
+            self.polls.push_back((Instant::now() + self.poll_every, ticket));
+        }
+    }
+
+    /// Handles `first` and a slice of the events behind it, and says whether more remain.
+    fn hear_from(&mut self, first: Event<Asked>) -> bool {
+        self.hear(first);
+        (0..SLICE).all(|_| self.events.try_recv().map(|event| self.hear(event)).is_ok())
+    }
+
+    fn hear(&mut self, event: Event<Asked>) {
+        match event {
+            Event::Answer(asked, answer) => {
+                self.unanswered -= 1;
+                self.answered(asked, answer);
+            }
+            Event::Notice(notice) => {
+                let tickets = self.numbers(notice.tickets.iter());
+                self.told(&tickets, notice.state(), notice.reason(), notice.r#match.as_ref());
+            }
+            Event::Forgotten(id, _) => {
+                self.numbers([&id].into_iter())
+                    .into_iter()
+                    .for_each(|ticket| self.forgotten(ticket));
+            }
+            Event::Reconnected => self.ledger.tally.reconnections += 1,
+            Event::Ended(error) => self.broken = Some(error),
+        }
+    }
+
+    fn answered(&mut self, asked: Asked, answer: Result<Body, Error>) {
+        match (asked, answer) {
+            (Asked::Result(tickets), Ok(_)) => {
+                self.ledger.tally.results += 1;
+                tickets.into_iter().for_each(|ticket| self.release(ticket));
+            }
+            (
+                asked @ (Asked::Join(ticket) | Asked::Poll(ticket) | Asked::Cancel(ticket)),
+                Ok(Body::Status(status)),
+            ) => {
+                if let Asked::Join(_) = asked {
+                    self.acknowledged(ticket);
+                }
+                self.told(&[ticket], status.state(), status.reason(), status.r#match.as_ref());
+                if !matches!(asked, Asked::Cancel(_)) {
+                    self.follow_up(ticket);
+                }
+            }
+            (Asked::Cancel(ticket), Err(Error::Refused(problem))) if problem.r#match.is_some() => {
+                let game = problem.r#match.as_deref();
+                self.told(&[ticket], State::Assigned, Reason::Unspecified, game);
+            }
+            (Asked::Poll(ticket) | Asked::Cancel(ticket), Err(error))
+                if error.code() == Some(Code::UnknownTicket) =>
+            {
+                self.forgotten(ticket);
+            }
+            (asked, answer) => {
+                let error = answer.err().unwrap_or(Error::protocol("the answer is not a status"));
+                self.failed(
+                    &error,
+                    if let Asked::Join(ticket) = asked { Some(ticket) } else { None },
+                );
+            }
+        }
+    }
+
+    fn acknowledged(&mut self, ticket: usize) {
+        self.ledger.acknowledged(ticket);
+        if ticket < self.plan.waiting {
+            self.ledger.tally.parked += 1;
+        } else {
+            self.last_ack = Instant::now();
+            self.ledger.tally.joins += 1;
+            self.ledger.time_ack(self.last_ack - self.due(ticket));
+        }
+    }
+
+    fn told(&mut self, tickets: &[usize], state: State, reason: Reason, game: Option<&Match>) {
+        if let (State::Assigned, Some(game)) = (state, game) {
+            let seated = self.numbers(game.seats().map(|seat| &seat.ticket));
+            // Polling one ticket of a match tells a backend about the rest.
+            let polled =
+                tickets.iter().any(|&ticket| self.doors.is_polled(self.ledger.line(ticket)));
+            for &ticket in seated.iter().filter(|ticket| polled || tickets.contains(ticket)) {
+                self.ledger.settle(ticket, Stage::Matched);
+            }
+            if !seated.is_empty() && self.ledger.seated(&game.id, &seated) {
+                self.play(game, seated);
+            }
+        } else if state == State::Closed {
+            for &ticket in tickets {
+                if self.ledger.closed(ticket, reason) {
+                    self.release(ticket);
+                }
+            }
+        }
+    }
+
+    fn play(&mut self, game: &Match, tickets: Tickets) {
+        if let Some(show) = &self.on_match {
+            show(Formed { game, run: self });
+        }
+        let teams = game.teams.len() as u32;
+        let shift = rand::random_range(0..teams);
+        let ranks = (0..teams).map(|team| (team + shift) % teams + 1).collect();
+        let result = MatchResult { match_id: game.id.clone(), ranks, leavers: Vec::new() };
+        if self.ending {
+            self.report(result, tickets);
+        } else {
+            self.playing.push_back((Instant::now() + self.plan.play_time, result, tickets));
+        }
+    }
+
+    fn forgotten(&mut self, ticket: usize) {
+        self.ledger.settle(ticket, Stage::Forgotten);
+        self.release(ticket);
+    }
+
+    /// Counts a request that failed. If it was a join, its ticket never existed.
+    fn failed(&mut self, error: &Error, join: Option<usize>) {
+        self.ledger.failed(error.code().map_or_else(|| error.to_string(), |code| code.to_string()));
+        if let Some(ticket) = join {
+            self.ledger.settle(ticket, Stage::Absent);
+            self.release(ticket);
+        }
+    }
+
+    fn release(&mut self, ticket: usize) {
+        self.doors.release(self.ledger.line(ticket), ticket);
+    }
+
+    /// The run's own tickets among `ids`. A party's seats are adjacent, and count once.
+    fn numbers<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Tickets {
+        let numbers = ids.filter_map(|id| self.crowd.number_of(id));
+        let mut numbers: Tickets = numbers.filter(|&n| n < self.ledger.next_number()).collect();
+        numbers.dedup();
+        numbers
+    }
+}
+
+impl Formed<'_> {
+    /// The ratings of each party on a team. A player on their own connection shows none.
+    pub fn parties(&self, team: usize) -> Vec<Vec<f64>> {
+        let seats = self.game.teams[team].players.iter();
+        let ratings = |ticket| self.run.ticket(ticket).players.into_iter().filter_map(|p| p.rating);
+        let tickets = self.run.numbers(seats.map(|seat| &seat.ticket));
+        tickets.into_iter().map(|ticket| ratings(ticket).collect()).collect()
+    }
+
+    pub fn longest_wait(&self) -> Duration {
+        let tickets = self.run.numbers(self.game.seats().map(|seat| &seat.ticket));
+        tickets.into_iter().min().map_or(Duration::ZERO, |oldest| self.run.due(oldest).elapsed())
+    }
+}

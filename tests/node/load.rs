@@ -1,0 +1,112 @@
+//! `muster load` and `muster demo`.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use muster::model::Role;
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::harness::{DUEL, Server, eventually, muster};
+
+const RANKED: &str = "
+    [region.eu]
+    datacenters = ['frankfurt', 'london']
+    [region.us]
+    datacenters = ['dallas']
+    [queue.ranked]
+    teams = 2
+    team_size = 5
+    tick = '20ms'
+    rating_band = 2000";
+
+/// Runs a load, calls `meanwhile` once players are arriving, and returns its success and report.
+fn load(server: &mut Server, flags: &str, meanwhile: impl FnOnce(&mut Server)) -> (bool, Value) {
+    let mut command = muster();
+    command.args(["load", "--json", "--config"]).arg(server.config_path()).args(flags.split(' '));
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut phases = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(phases.by_ref().take(3).collect::<Vec<_>>(), ["connected", "parked", "running"]);
+    meanwhile(server);
+    let output = child.wait_with_output().unwrap();
+    (output.status.success(), serde_json::from_slice(&output.stdout).unwrap())
+}
+
+fn count(report: &Value, name: &str) -> u64 {
+    report[name].as_u64().unwrap()
+}
+
+fn assert_accounted_for((succeeded, report): &(bool, Value)) {
+    let sum = |names: &[&str]| names.iter().map(|name| count(report, name)).sum::<u64>();
+    assert!(succeeded, "{report}");
+    assert_eq!(sum(&["errors", "lost", "double_matched"]), 0, "{report}");
+    assert_eq!(sum(&["joins", "parked"]), sum(&["matched", "cancelled", "expired"]), "{report}");
+    assert!(count(report, "results") > 0, "{report}");
+}
+
+#[tokio::test]
+async fn every_door_accounts_for_every_ticket_and_leaves_none_waiting() {
+    let mut server = Server::start(RANKED);
+    for via in ["gateway", "quic --connections 60", "http --connections 4"] {
+        let flags = format!("--queue ranked --rate 100 --duration 1s --waiting 50 --via {via}");
+        let run = load(&mut server, &flags, |_| ());
+        assert_accounted_for(&run);
+        assert_eq!(count(&run.1, "joins") + count(&run.1, "no_free_connection"), 100);
+        assert!(count(&run.1, "parked") == 50 && count(&run.1, "cancelled") >= 50);
+    }
+    let token = server.token(Role::Operator, "test");
+    eventually(async || {
+        let metrics = server.request(Method::GET, "/metrics").bearer_auth(&token).send().await;
+        let metrics = metrics.unwrap().text().await.unwrap();
+        let gauges = metrics.lines().filter(|line| line.starts_with("muster_tickets_waiting"));
+        (gauges.filter(|gauge| gauge.ends_with(" 0.0")).count() == 2).then_some(())
+    })
+    .await;
+}
+
+#[test]
+fn arrivals_that_find_no_free_connection_are_counted() {
+    let flags = "--queue duel --via quic --connections 1 --rate 100 --duration 500ms";
+    let (_, report) = load(&mut Server::start(DUEL), flags, |_| ());
+    assert_eq!((count(&report, "joins"), count(&report, "no_free_connection")), (1, 49));
+}
+
+#[test]
+fn a_run_carries_on_through_a_killed_node() {
+    let flags = "--queue ranked --rate 200 --duration 4s --waiting 200";
+    let run = load(&mut Server::start(RANKED), flags, Server::restart);
+    assert_accounted_for(&run);
+    assert_eq!((count(&run.1, "joins"), count(&run.1, "reconnections")), (800, 2));
+}
+
+#[test]
+fn a_node_that_forgets_its_journal_is_caught() {
+    let flags = "--queue duel --rate 0 --duration 2s --waiting 30";
+    let (succeeded, report) = load(&mut Server::start(DUEL), flags, |server| {
+        server.kill();
+        std::fs::remove_dir_all(server.data_dir().join("journal")).unwrap();
+        server.restart();
+    });
+    assert_eq!((succeeded, count(&report, "lost")), (false, 30));
+}
+
+#[test]
+fn an_unknown_queue_is_named_with_the_known_ones() {
+    let output = muster().args(["load", "--queue", "casual", "--rate", "1"]).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(log.contains(r#"there is no queue "casual", only ["duel", "ranked"]"#), "{log}");
+}
+
+#[test]
+fn the_demo_shows_matches_and_leaves_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = muster();
+    command.args(["demo", "--duration", "60s"]).env("TMPDIR", folder.path()).current_dir(&folder);
+    let mut demo = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains(", room 0")));
+    // With nobody watching, it ends at its next match.
+    drop(lines);
+    assert!(demo.wait().unwrap().success());
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
