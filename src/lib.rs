@@ -7,6 +7,8 @@ pub mod wire;
 
 pub mod claim;
 
+pub mod rating;
+
 pub mod model;
 
 pub mod config;

@@ -9,6 +9,7 @@ use super::band::{LatencyBand, RatingBand};
 use super::either::Either;
 use super::fault::{Fault, check_name, require, sensible, within};
 use crate::model::{PartyRating, Queue, Region, TeamShape, limits};
+use crate::rating;
 
 const TICK: Duration = Duration::from_millis(500);
 const MAX_WAIT: Duration = Duration::from_secs(120);
@@ -29,6 +30,8 @@ pub(super) struct Section {
     latency_band: Option<LatencyBand>,
     #[serde(default)]
     party_rating: Party,
+    #[serde(default)]
+    rating_model: rating::Model,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +77,7 @@ impl Section {
             rating_band: self.rating_band.check("rating_band")?,
             latency_band: self.latency_band.map(|band| band.check("latency_band")).transpose()?,
             party_rating: self.party_rating.check().map_err(|fault| fault.under("party_rating"))?,
+            rating_model: self.rating_model,
         })
     }
 }

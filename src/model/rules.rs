@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Band, Ramp, ShardId};
+use crate::rating;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -31,6 +32,7 @@ pub struct Queue {
     pub rating_band: Band,
     pub latency_band: Option<Ramp>,
     pub party_rating: PartyRating,
+    pub rating_model: rating::Model,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
