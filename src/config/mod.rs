@@ -8,6 +8,8 @@ mod fault;
 mod queue;
 mod region;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::sync::Arc;
