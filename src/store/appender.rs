@@ -3,23 +3,22 @@
 //! Segments are filled with zeros ahead of time. A sync then changes no file metadata, which makes
 //! it three times as cheap, and a full disk shows before any record is at stake.
 
-use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::disk::Pen;
 use super::error::{At, StoreError};
 use super::folder::{Folder, Name};
 use super::format::{Batch, HEADER};
 
-/// A few seconds of log at full load.
-pub(super) const SEGMENT_BYTES: usize = 16 << 20;
 const ZEROS: usize = 1 << 20;
 
 pub struct Segment {
     number: u64,
-    file: File,
+    file: Box<dyn Pen>,
     path: PathBuf,
+    capacity: usize,
     used: usize,
 }
 
@@ -39,21 +38,22 @@ impl Spares {
     pub fn make(&mut self) -> Result<Segment, StoreError> {
         let (number, name) = (self.next, Name::Segment(self.next));
         let mut draft = self.folder.draft("segment")?;
-        let zeros = vec![0; ZEROS];
-        for _ in 0..SEGMENT_BYTES / ZEROS {
+        let capacity = self.folder.segment_bytes;
+        let zeros = vec![0; ZEROS.min(capacity)];
+        for _ in 0..capacity.div_ceil(ZEROS) {
             draft.write(&zeros)?;
         }
         let (mut file, path) = (self.folder.publish(draft, name)?, self.folder.path_of(name));
         file.seek(SeekFrom::Start(HEADER as u64)).at(&path)?;
         self.next += 1;
-        Ok(Segment { number, file, path, used: 0 })
+        Ok(Segment { number, file, path, capacity, used: 0 })
     }
 }
 
 impl Appender {
     /// Whether the batch should go in a new segment. One larger than a whole segment just grows it.
     pub fn needs_spare(&self, batch: &Batch) -> bool {
-        self.segment.used > 0 && self.segment.used + batch.size() > SEGMENT_BYTES
+        self.segment.used > 0 && self.segment.used + batch.size() > self.segment.capacity
     }
 
     /// Moves on to `spare`, and returns the number of the segment that is now complete.
@@ -65,7 +65,7 @@ impl Appender {
     /// unknown, and the caller must stop.
     pub fn append(&mut self, batch: &mut Batch) -> Result<(), StoreError> {
         let Segment { file, path, used, .. } = &mut self.segment;
-        file.write_all(batch.frame(self.position)).and_then(|()| file.sync_data()).at(path)?;
+        file.write_all(batch.frame(self.position)).and_then(|()| file.sync()).at(path)?;
         *used += batch.size();
         self.position += u64::from(batch.count());
         batch.clear();

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::appender::SEGMENT_BYTES;
 use super::error::StoreError;
 use super::folder::{Draft, Folder, Name};
 use super::format::Batch;
@@ -35,9 +34,8 @@ impl Checkpointer {
     /// is as large as that one. So each record is copied about once, however much is open.
     pub fn consider(&self, last: u64) -> Result<(), StoreError> {
         let base = History::through(&self.folder, last)?.base;
-        let size = std::fs::metadata(self.folder.path_of(Name::Checkpoint(base)))
-            .map_or(0, |file| file.len());
-        if last.saturating_sub(base) < MIN_SEGMENTS.max(size / SEGMENT_BYTES as u64) {
+        let size = if base == 0 { 0 } else { self.folder.size(Name::Checkpoint(base))? };
+        if last.saturating_sub(base) < MIN_SEGMENTS.max(size / self.folder.segment_bytes as u64) {
             return Ok(());
         }
         self.take(last)

@@ -20,6 +20,10 @@ pub enum StoreError {
     Version { path: PathBuf, found: u32 },
     #[error("{path} is damaged at byte {offset}: {what}. Restore the data directory from a backup")]
     Damaged { path: PathBuf, offset: u64, what: &'static str },
+    #[error(
+        "{0} is missing, or the checkpoint that replaced it. Restore the data directory from a backup"
+    )]
+    Missing(PathBuf),
     #[error("the journal holds a record that passes its checksum but cannot be read: {0}")]
     Unreadable(prost::DecodeError),
     #[error(transparent)]
@@ -34,9 +38,9 @@ pub(super) trait At<T> {
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, StoreError> {
         self.map_err(|error| match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                StoreError::Full(path.into())
-            }
+            io::ErrorKind::StorageFull
+            | io::ErrorKind::QuotaExceeded
+            | io::ErrorKind::FileTooLarge => StoreError::Full(path.into()),
             _ => StoreError::Io { path: path.into(), error },
         })
     }

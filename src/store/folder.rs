@@ -1,19 +1,21 @@
-//! The journal's directory: its lock, its file names, and files that appear whole or not at all.
+//! The journal's directory: its file names, and files that appear whole or not at all.
 
-use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::fmt;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::disk::{Disk, LocalDisk, Pen};
 use super::error::{At, StoreError};
 use super::format;
 use crate::model::Time;
 
-const DRAFT: &str = "draft";
+const DRAFT: &str = ".draft";
+/// A few seconds of log at full load.
+const SEGMENT_BYTES: usize = 16 << 20;
 
-/// Holding one proves that no other process has the journal.
 pub struct Folder {
-    path: PathBuf,
-    _lock: File,
+    disk: Box<dyn Disk>,
+    pub(super) segment_bytes: usize,
 }
 
 /// A file of the journal. They sort in the order that recovery reads them.
@@ -28,96 +30,105 @@ pub(super) enum Name {
 
 /// A file that gets its name when it is complete.
 pub(super) struct Draft {
-    file: File,
+    file: Box<dyn Pen>,
+    name: String,
     path: PathBuf,
 }
 
 impl Folder {
+    /// The journal in `data_dir`, unless another process has it.
     pub fn lock(data_dir: &Path) -> Result<Self, StoreError> {
-        let path = data_dir.join("journal");
-        fs::create_dir_all(&path).at(&path)?;
-        sync_directory(data_dir)?;
-        let lock = File::create(path.join("lock")).at(&path)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock }),
-            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(data_dir.into())),
-            Err(TryLockError::Error(error)) => Err(error).at(&path),
-        }
+        Ok(Self::on(LocalDisk::lock(data_dir)?, SEGMENT_BYTES))
+    }
+
+    /// The size of segments may change from one start to the next.
+    pub fn on(disk: impl Disk + 'static, segment_bytes: usize) -> Self {
+        Self { disk: Box::new(disk), segment_bytes }
     }
 
     pub(super) fn path_of(&self, name: Name) -> PathBuf {
-        self.path.join(match name {
-            Name::Outcomes(number, until) => format!("{number:010}-{}.outcomes", until.0),
-            Name::Checkpoint(number) => format!("{number:010}.checkpoint"),
-            Name::Segment(number) => format!("{number:010}.log"),
-        })
+        self.disk.path().join(name.to_string())
     }
 
     pub(super) fn list(&self) -> Result<Vec<Name>, StoreError> {
-        let mut names: Vec<_> = self.paths()?.iter().filter_map(|path| Name::parse(path)).collect();
+        let names = self.disk.list().at(self.disk.path())?;
+        let mut names: Vec<_> = names.iter().filter_map(|name| Name::parse(name)).collect();
         names.sort_unstable();
         Ok(names)
     }
 
+    pub(super) fn size(&self, name: Name) -> Result<u64, StoreError> {
+        self.disk.size(&name.to_string()).at(&self.path_of(name))
+    }
+
+    pub(super) fn read(&self, name: Name) -> Result<Box<dyn Read>, StoreError> {
+        self.disk.read(&name.to_string()).at(&self.path_of(name))
+    }
+
+    pub(super) fn cut(&self, name: Name, length: usize) -> Result<(), StoreError> {
+        self.disk.cut(&name.to_string(), length as u64).at(&self.path_of(name))
+    }
+
     pub(super) fn remove(&self, name: Name) -> Result<(), StoreError> {
-        let path = self.path_of(name);
-        fs::remove_file(&path).at(&path)
+        self.disk.remove(&name.to_string()).at(&self.path_of(name))
+    }
+
+    /// Makes the names durable as they are now.
+    pub(super) fn sync(&self) -> Result<(), StoreError> {
+        self.disk.sync().at(self.disk.path())
     }
 
     pub(super) fn remove_drafts(&self) -> Result<(), StoreError> {
-        let is_draft =
-            |path: &&PathBuf| path.extension().is_some_and(|extension| extension == DRAFT);
-        self.paths()?.iter().filter(is_draft).try_for_each(|path| fs::remove_file(path).at(path))
+        let names = self.disk.list().at(self.disk.path())?;
+        let mut drafts = names.iter().filter(|name| name.ends_with(DRAFT));
+        drafts.try_for_each(|name| self.disk.remove(name).at(&self.disk.path().join(name)))
     }
 
     /// Starts a file, with its header. `purpose` keeps concurrent drafts apart.
     pub(super) fn draft(&self, purpose: &str) -> Result<Draft, StoreError> {
-        let path = self.path.join(purpose).with_extension(DRAFT);
-        let mut draft = Draft { file: File::create(&path).at(&path)?, path };
+        let name = format!("{purpose}{DRAFT}");
+        let path = self.disk.path().join(&name);
+        let mut draft = Draft { file: self.disk.create(&name).at(&path)?, name, path };
         draft.write(&format::header())?;
         Ok(draft)
     }
 
-    pub(super) fn publish(&self, draft: Draft, name: Name) -> Result<File, StoreError> {
-        draft.file.sync_all().at(&draft.path)?;
-        fs::rename(&draft.path, self.path_of(name)).at(&draft.path)?;
-        sync_directory(&self.path)?;
+    pub(super) fn publish(&self, draft: Draft, name: Name) -> Result<Box<dyn Pen>, StoreError> {
+        self.disk.rename(&draft.name, &name.to_string()).at(&draft.path)?;
+        self.sync()?;
         Ok(draft.file)
-    }
-
-    fn paths(&self) -> Result<Vec<PathBuf>, StoreError> {
-        let entries = fs::read_dir(&self.path).at(&self.path)?;
-        entries.map(|entry| Ok(entry.at(&self.path)?.path())).collect()
     }
 }
 
 impl Draft {
     /// Syncs as it goes, so that the log's own syncs never queue behind a long flush.
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
-        self.file.write_all(bytes).and_then(|()| self.file.sync_data()).at(&self.path)
+        self.file.write_all(bytes).and_then(|()| self.file.sync()).at(&self.path)
     }
 }
 
 impl Name {
-    fn parse(path: &Path) -> Option<Self> {
-        let stem = path.file_stem()?.to_str()?;
-        match path.extension()?.to_str()? {
-            "log" => stem.parse().ok().map(Self::Segment),
-            "checkpoint" => stem.parse().ok().map(Self::Checkpoint),
-            "outcomes" => {
-                let (number, until) = stem.split_once('-')?;
-                Some(Self::Outcomes(number.parse().ok()?, Time(until.parse().ok()?)))
+    fn parse(text: &str) -> Option<Self> {
+        let name = match text.split_once('.')? {
+            (number, "log") => Self::Segment(number.parse().ok()?),
+            (number, "checkpoint") => Self::Checkpoint(number.parse().ok()?),
+            (numbers, "outcomes") => {
+                let (number, until) = numbers.split_once('-')?;
+                Self::Outcomes(number.parse().ok()?, Time(until.parse().ok()?))
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        // Somebody's `1.log` is not ours.
+        Some(name).filter(|name| name.to_string() == text)
     }
 }
 
-/// Makes the names in a directory durable. Windows cannot open a directory, and journals them itself.
-fn sync_directory(path: &Path) -> Result<(), StoreError> {
-    if cfg!(unix) {
-        File::open(path).and_then(|directory| directory.sync_all()).at(path)
-    } else {
-        Ok(())
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Outcomes(number, until) => write!(formatter, "{number:010}-{}.outcomes", until.0),
+            Self::Checkpoint(number) => write!(formatter, "{number:010}.checkpoint"),
+            Self::Segment(number) => write!(formatter, "{number:010}.log"),
+        }
     }
 }

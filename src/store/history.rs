@@ -1,12 +1,11 @@
 //! Reads the log from its latest checkpoint on. Recovery and checkpoints both read it this way.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 
 use bytes::Bytes;
 use prost::Message;
 
-use super::error::{At, StoreError};
+use super::error::StoreError;
 use super::folder::{Folder, Name};
 use super::format::{Next, Reader};
 use crate::engine::{Ledger, is_outcome};
@@ -17,6 +16,8 @@ use crate::wire::journal::Record;
 pub(super) struct History<'a> {
     folder: &'a Folder,
     names: Vec<Name>,
+    /// How much of the last file to read, if not all.
+    length: Option<usize>,
     /// The number of the checkpoint, or zero.
     pub base: u64,
 }
@@ -42,10 +43,14 @@ impl<'a> History<'a> {
             _ => None,
         });
         let base = base.max().unwrap_or(0);
-        // Naming each segment, where listing would do, makes a missing one an error.
         let checkpoint = (base > 0).then_some(Name::Checkpoint(base));
         let names = checkpoint.into_iter().chain((base + 1..=last).map(Name::Segment)).collect();
-        Ok(Self { folder, names, base })
+        Ok(Self { folder, names, length: None, base })
+    }
+
+    /// Leaves out what follows the first `length` bytes of the last segment.
+    pub fn ending_at(self, length: Option<usize>) -> Self {
+        Self { length, ..self }
     }
 
     /// Gives `keep` every outcome, and then every record that is still open.
@@ -69,9 +74,10 @@ impl<'a> History<'a> {
         &self,
         mut each: impl FnMut(Bytes) -> Result<(), StoreError>,
     ) -> Result<u64, StoreError> {
-        self.names
-            .iter()
-            .try_fold(0, |position, &name| read_file(self.folder, name, position, &mut each))
+        self.names.iter().try_fold(0, |position, name| {
+            let length = self.length.filter(|_| self.names.last() == Some(name));
+            read_file(self.folder, *name, length, position, &mut each)
+        })
     }
 }
 
@@ -82,12 +88,13 @@ impl<'a> History<'a> {
 pub(super) fn read_file(
     folder: &Folder,
     name: Name,
+    length: Option<usize>,
     mut position: u64,
     each: &mut impl FnMut(Bytes) -> Result<(), StoreError>,
 ) -> Result<u64, StoreError> {
     let path = folder.path_of(name);
-    let mut reader =
-        Reader::new(BufReader::with_capacity(1 << 18, File::open(&path).at(&path)?), &path)?;
+    let file = folder.read(name)?.take(length.map_or(u64::MAX, |length| length as u64));
+    let mut reader = Reader::new(BufReader::with_capacity(1 << 16, file), &path)?;
     let is_segment = matches!(name, Name::Segment(_));
     loop {
         match reader.read()? {

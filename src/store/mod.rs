@@ -6,14 +6,18 @@
 
 mod appender;
 mod checkpoint;
+mod disk;
 mod error;
 mod folder;
 pub mod format;
 mod history;
 mod open;
+#[cfg(test)]
+mod tests;
 
 pub use appender::{Appender, Segment, Spares};
 pub use checkpoint::Checkpointer;
+pub use disk::{Disk, LocalDisk, Pen};
 pub use error::StoreError;
 pub use folder::Folder;
 pub use format::Batch;

@@ -1,6 +1,8 @@
 //! Opens a journal: cuts a torn tail, gives recovery what matters, and starts a new segment.
+//!
+//! No file is changed until all have been read, so a journal that is refused stays as it was found.
 
-use std::fs::{self, OpenOptions};
+use std::io::Read;
 use std::sync::Arc;
 
 use super::appender::{Appender, Spares};
@@ -22,53 +24,85 @@ pub struct Opened {
     pub last_complete: u64,
 }
 
-pub fn open(folder: Folder, recovery: &mut Recovery) -> Result<Opened, StoreError> {
-    folder.remove_drafts()?;
-    let base = History::through(&folder, 0)?.base;
-    remove_litter(&folder, base, Time::default())?;
-    let last = cut_tail(&folder)?.unwrap_or(base);
+/// Where the whole frames of a log end.
+struct Tail {
+    /// The last segment that has any, or else the checkpoint's number.
+    segment: u64,
+    /// How much of that segment they fill, if a torn write may follow them.
+    length: Option<usize>,
+}
 
-    for name in folder.list()?.into_iter().filter(|name| matches!(name, Name::Outcomes(..))) {
-        read_file(&folder, name, 0, &mut |bytes| Ok(recovery.restore(&decode(&bytes)?)?))?;
+pub fn open(folder: Folder, recovery: &mut Recovery) -> Result<Opened, StoreError> {
+    let base = History::through(&folder, 0)?.base;
+    let newest = newest_segment(&folder, base)?;
+    let tail = find_tail(&folder, base, newest)?;
+
+    for name in folder.list()? {
+        if matches!(name, Name::Outcomes(number, _) if number <= base) {
+            read_file(
+                &folder,
+                name,
+                None,
+                0,
+                &mut |bytes| Ok(recovery.restore(&decode(&bytes)?)?),
+            )?;
+        }
     }
-    let end = History::through(&folder, last)?.sift(|kept| match kept {
+    let history = History::through(&folder, tail.segment)?.ending_at(tail.length);
+    let end = history.sift(|kept| match kept {
         Kept::Outcome(record, _) => Ok(recovery.restore(record)?),
         Kept::Open(bytes) => Ok(recovery.restore(&decode(&bytes)?)?),
     })?;
 
+    // A killed process leaves names and frames that only the system's cache may hold. What was read
+    // above must be durable before anything is removed or answered on the strength of it.
+    folder.sync()?;
+    if let Some(length) = tail.length {
+        folder.cut(Name::Segment(tail.segment), length)?;
+    }
+    for unused in (tail.segment + 1..=newest).rev() {
+        // One at a time, so that a power cut leaves no gap.
+        folder.remove(Name::Segment(unused)).and_then(|()| folder.sync())?;
+    }
+    folder.remove_drafts()?;
+    remove_litter(&folder, base, Time::default())?;
+
     let folder = Arc::new(folder);
-    let mut spares = Spares { folder: Arc::clone(&folder), next: last + 1 };
+    let mut spares = Spares { folder: Arc::clone(&folder), next: tail.segment + 1 };
     let appender = Appender { segment: spares.make()?, position: end.position };
     Ok(Opened {
         appender,
         spares,
         checkpointer: Checkpointer { folder },
         clock: end.clock,
-        last_complete: last,
+        last_complete: tail.segment,
     })
 }
 
-/// Removes what follows the last whole frame, and returns the number of that frame's segment.
-fn cut_tail(folder: &Folder) -> Result<Option<u64>, StoreError> {
-    // A segment is written only after the one before it is synced, so once one is found to have
-    // been written, those before it have no right to be torn.
-    let mut may_be_torn = true;
-    for name in folder.list()?.into_iter().rev() {
-        let Name::Segment(number) = name else { break };
-        if !may_be_torn {
-            return Ok(Some(number));
+/// Segments follow the checkpoint with no gap. Even an unused one shows that the one before existed.
+fn newest_segment(folder: &Folder, base: u64) -> Result<u64, StoreError> {
+    folder.list()?.into_iter().try_fold(base, |newest, name| match name {
+        Name::Segment(number) if number == newest + 1 => Ok(number),
+        Name::Segment(number) if number > newest => {
+            Err(StoreError::Missing(folder.path_of(Name::Segment(newest + 1))))
         }
+        _ => Ok(newest),
+    })
+}
+
+fn find_tail(folder: &Folder, base: u64, newest: u64) -> Result<Tail, StoreError> {
+    for segment in (base + 1..=newest).rev() {
+        let (name, mut bytes) = (Name::Segment(segment), Vec::new());
         let path = folder.path_of(name);
-        let bytes = fs::read(&path).at(&path)?;
+        folder.read(name)?.read_to_end(&mut bytes).at(&path)?;
         let length = intact_length(&bytes, &path)?;
         if length > HEADER {
-            // This also syncs a frame that a killed process wrote but had not synced.
-            let file = OpenOptions::new().write(true).open(&path).at(&path)?;
-            file.set_len(length as u64).and_then(|()| file.sync_all()).at(&path)?;
-            return Ok(Some(number));
+            return Ok(Tail { segment, length: Some(length) });
         }
-        may_be_torn = bytes[HEADER..].iter().all(|&byte| byte == 0);
-        folder.remove(name)?;
+        // A segment is written only after the one before it is synced, so that one cannot be torn.
+        if bytes[HEADER..].iter().any(|&byte| byte != 0) {
+            return Ok(Tail { segment: segment - 1, length: None });
+        }
     }
-    Ok(None)
+    Ok(Tail { segment: base, length: None })
 }

@@ -1,0 +1,106 @@
+//! The few file operations that the journal needs, so that a simulated disk can stand in for them.
+//!
+//! The journal assumes no more than this of a power cut: a file keeps what was written before its
+//! last sync, and the directory keeps the names that it had at its own last sync. Any part of what
+//! came later may survive too.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use super::error::{At, StoreError};
+
+/// One directory of files.
+pub trait Disk: Send + Sync {
+    /// Where it is, for messages.
+    fn path(&self) -> &Path;
+    fn list(&self) -> io::Result<Vec<String>>;
+    fn size(&self, name: &str) -> io::Result<u64>;
+    fn read(&self, name: &str) -> io::Result<Box<dyn Read>>;
+    /// Makes an empty file, in place of any that has the name.
+    fn create(&self, name: &str) -> io::Result<Box<dyn Pen>>;
+    /// Shortens a file, and makes what is left of it durable.
+    fn cut(&self, name: &str, length: u64) -> io::Result<()>;
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    fn remove(&self, name: &str) -> io::Result<()>;
+    /// Makes the names durable.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// A file that is open for writing. It follows the file through a rename.
+pub trait Pen: Write + Seek + Send {
+    /// Makes the contents durable.
+    fn sync(&mut self) -> io::Result<()>;
+}
+
+/// A real directory. Holding one proves that no other process has it.
+pub struct LocalDisk {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl LocalDisk {
+    /// The journal's directory within `data_dir`, which is made if need be.
+    pub fn lock(data_dir: &Path) -> Result<Self, StoreError> {
+        let path = data_dir.join("journal");
+        fs::create_dir_all(&path).at(&path)?;
+        sync_directory(data_dir).at(data_dir)?;
+        let lock = File::create(path.join("lock")).at(&path)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => Err(StoreError::InUse(data_dir.into())),
+            Err(TryLockError::Error(error)) => Err(error).at(&path),
+        }
+    }
+}
+
+impl Disk for LocalDisk {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        let entries = fs::read_dir(&self.path)?;
+        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn size(&self, name: &str) -> io::Result<u64> {
+        Ok(fs::metadata(self.path.join(name))?.len())
+    }
+
+    fn read(&self, name: &str) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open(self.path.join(name))?))
+    }
+
+    fn create(&self, name: &str) -> io::Result<Box<dyn Pen>> {
+        Ok(Box::new(File::create(self.path.join(name))?))
+    }
+
+    fn cut(&self, name: &str, length: u64) -> io::Result<()> {
+        let file = File::options().write(true).open(self.path.join(name))?;
+        file.set_len(length).and_then(|()| file.sync_all())
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path.join(from), self.path.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.path.join(name))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        sync_directory(&self.path)
+    }
+}
+
+impl Pen for File {
+    fn sync(&mut self) -> io::Result<()> {
+        self.sync_data()
+    }
+}
+
+/// Windows cannot open a directory, and journals the names itself.
+fn sync_directory(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
+}
