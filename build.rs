@@ -33,6 +33,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "Status.match",
         "Status.waiting",
         "Waiting.latency_band",
+        "Waiting.wait_p50",
+        "Waiting.wait_p80",
         "Match.datacenter",
         "Seat.role",
     ] {

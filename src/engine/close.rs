@@ -47,6 +47,7 @@ impl Shard {
     /// The close is durable.
     pub(super) fn release(&mut self, slot: u32, reason: Reason, at: Time) {
         let entry = self.entries.remove(slot as usize);
+        self.record_wait(&entry.ticket, false);
         self.directory.discharge(&entry.ticket, reason, at);
         *self.tally.closed.entry(reason).or_default() += 1;
         let notice =

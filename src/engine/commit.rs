@@ -124,6 +124,7 @@ impl Shard {
         let mut told: SmallVec<[(SessionId, &str); 16]> = SmallVec::new();
         for ticket in tickets() {
             self.shelve(ticket.slot);
+            self.record_wait(ticket, true);
             let followers = self.entries.remove(ticket.slot as usize).followers();
             told.extend(followers.into_iter().map(|session| (session, ticket.id())));
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::presence::Presence;
 use super::request::{Served, Step, member_of};
+use super::review::Told;
 use super::{Effect, Origin, Peer, Shard, Timer};
 use crate::matcher::Listing;
 use crate::model::{Placement, SessionId, Ticket, Time, check_latency};
@@ -21,6 +22,7 @@ pub(super) struct Entry {
     pub listed: bool,
     /// Whether it has been told that no room was free.
     pub lacks_room: bool,
+    pub told: Told,
     /// The backend connection that hears of it.
     pub gateway: Option<SessionId>,
     /// Its players' own connections, if any has ever followed it.
@@ -46,6 +48,7 @@ impl Entry {
             leaving: None,
             listed: false,
             lacks_room: false,
+            told: Told::default(),
             gateway: None,
         }
     }
@@ -111,7 +114,7 @@ impl Shard {
         check_latency(&report.latency)?;
         ticket.set_latency(member_of(ticket, &report.player)?, &report.latency, &self.rules);
         self.follow_latency(ticket.slot);
-        if self.need(&self.entries[ticket.slot as usize]) == Need::Latency {
+        if self.obstacle(&self.entries[ticket.slot as usize]) == Some(Need::Latency) {
             self.notify_waiting(ticket.slot);
         }
         let fact = Fact::LatencyReported(LatencyReported { report: Some(report.clone()) });

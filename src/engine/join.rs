@@ -94,7 +94,8 @@ impl Shard {
     /// The join is durable.
     pub(super) fn acknowledge(&mut self, slot: u32, joiner: Origin) {
         self.tally.joined += 1;
-        self.answer(joiner, Body::Status(self.queued_status(&self.entries[slot as usize])));
+        let status = self.first_status(slot);
+        self.answer(joiner, Body::Status(status));
         self.open(slot);
         self.unpark(slot);
     }

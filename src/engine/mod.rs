@@ -15,6 +15,7 @@ mod close;
 mod commit;
 mod directory;
 mod finish;
+mod forecast;
 mod home;
 mod join;
 mod ledger;
@@ -23,6 +24,7 @@ mod message;
 mod presence;
 mod recovery;
 mod request;
+mod review;
 mod rig;
 mod status;
 mod tally;
@@ -65,6 +67,8 @@ pub struct Shard {
     venues: BTreeMap<Option<usize>, Arc<Venue>>,
     timers: BTreeSet<(Time, Timer)>,
     round: Round,
+    forecast: forecast::Forecast,
+    reviews: review::Reviews,
 
     /// How many records this shard has written since the node started.
     written: u64,
@@ -79,6 +83,8 @@ enum Timer {
     Deadline(u32),
     Grace(u32),
     Lease(u32),
+    /// The one timer that names no slot.
+    Review,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +120,8 @@ impl Shard {
             venues: BTreeMap::new(),
             timers: BTreeSet::new(),
             round: Round::Idle,
+            forecast: Default::default(),
+            reviews: Default::default(),
             written: 0,
             effects: VecDeque::new(),
             tally: Tally::default(),
@@ -189,6 +197,7 @@ impl Shard {
             self.timers.pop_first();
             match timer {
                 Timer::Deadline(slot) => self.withdraw(slot, Reason::Timeout),
+                Timer::Review => self.review_tickets(),
                 Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
                 Timer::Lease(slot) => self.finish(slot, Vec::new(), Vec::new()),
             }

@@ -42,6 +42,7 @@ impl Shard {
         if !origin.connected {
             return;
         }
+        self.start_reviews();
         let Entry { ticket, gateway, presence, .. } = &mut self.entries[slot as usize];
         let loser = if caller.role == Role::Player {
             let member =

@@ -1,11 +1,16 @@
 //! What a caller is told about a ticket. Only durable facts are told.
 
+use std::sync::Arc;
+
 use super::directory::Known;
+use super::forecast::Estimate;
 use super::home::Entry;
 use super::presence::Followers;
 use super::request::{Served, Step};
+use super::review::Told;
 use super::{Origin, Output, Shard};
-use crate::model::Caller;
+use crate::matcher::Listing;
+use crate::model::{Caller, Ticket};
 use crate::wire::{Body, Need, Notice, State, Status, Waiting};
 
 impl Shard {
@@ -23,17 +28,28 @@ impl Shard {
                 if let Some(step) = self.defer(&ticket) {
                     return Ok(step);
                 }
-                if let Some((origin, caller)) = follower {
-                    self.follow(ticket.slot, origin, caller);
+                match follower {
+                    Some((origin, caller)) => {
+                        self.follow(ticket.slot, origin, caller);
+                        self.first_status(ticket.slot)
+                    }
+                    None => self.queued_status(&self.entries[ticket.slot as usize]),
                 }
-                self.queued_status(&self.entries[ticket.slot as usize])
             }
             Known::Seated(game) => Status { r#match: Some(game.view()), ..status(State::Assigned) },
             Known::Ended(reason, _) => Status { reason: reason.into(), ..status(State::Closed) },
         })))
     }
 
-    pub(super) fn queued_status(&self, entry: &Entry) -> Status {
+    /// The status with which a new follower starts. Notices then bring what changes.
+    pub(super) fn first_status(&mut self, slot: u32) -> Status {
+        let status = self.queued_status(&self.entries[slot as usize]);
+        self.entries[slot as usize].told =
+            status.waiting.as_ref().map(Told::of).unwrap_or_default();
+        status
+    }
+
+    fn queued_status(&self, entry: &Entry) -> Status {
         let (id, waiting) = (entry.ticket.id().to_owned(), Some(self.waiting(entry)));
         Status { id, state: State::Queued.into(), waiting, ..Status::default() }
     }
@@ -42,6 +58,7 @@ impl Shard {
         let entry = &self.entries[slot as usize];
         let (followers, id, waiting) =
             (entry.followers(), entry.ticket.id().to_owned(), self.waiting(entry));
+        self.entries[slot as usize].told = Told::of(&waiting);
         let notice =
             Notice { state: State::Queued.into(), waiting: Some(waiting), ..Notice::default() };
         self.notify(followers, &id, &notice);
@@ -54,28 +71,59 @@ impl Shard {
         self.out.actions.extend(followers.into_iter().map(addressed));
     }
 
-    fn waiting(&self, entry: &Entry) -> Waiting {
+    /// A ticket of this home has stopped waiting.
+    pub(super) fn record_wait(&mut self, ticket: &Arc<Ticket>, matched: bool) {
+        self.forecast.record(&self.listing(Arc::clone(ticket)), matched, self.now);
+    }
+
+    pub(super) fn waiting(&self, entry: &Entry) -> Waiting {
         let queue = self.rules.queue_of(self.id);
-        let seconds = self.now.seconds_since(entry.ticket.joined);
+        let listing = self.listing(Arc::clone(&entry.ticket));
+        let (seconds, reach) = (self.now.seconds_since(listing.joined), queue.rating_band.max());
+        let (need, estimate) = match self.obstacle(entry) {
+            // Other tickets' waits say nothing of when this will pass.
+            Some(need) => (need, Estimate::default()),
+            None => match self.forecast.estimate(&listing, reach, self.now) {
+                // A busy queue is nearly empty after each round, so being alone in it means
+                // nothing while tickets like this one do match.
+                none @ Estimate { median: None, .. } if self.is_alone(entry, &listing, reach) => {
+                    (Need::AnyoneInReach, none)
+                }
+                estimate => (Need::Players, estimate),
+            },
+        };
+        let to_the_millisecond = |seconds: f32| (f64::from(seconds) * 1e3).round() / 1e3;
         Waiting {
-            need: self.need(entry).into(),
+            need: need.into(),
             seconds,
-            rating_band: queue.rating_band.at(seconds, entry.ticket.uncertainty().into()),
+            rating_band: queue.rating_band.at(seconds, listing.uncertainty.into()),
             latency_band: queue.latency_band.map(|band| band.at(seconds)),
+            wait_p50: estimate.median.map(to_the_millisecond),
+            wait_p80: estimate.p80.map(to_the_millisecond),
         }
     }
 
-    pub(super) fn need(&self, entry: &Entry) -> Need {
+    /// What would keep a ticket waiting however many players came.
+    pub(super) fn obstacle(&self, entry: &Entry) -> Option<Need> {
         let sites = self.rules.regions[usize::from(entry.placement.region)].sites;
         let band = self.rules.queue_of(self.id).latency_band;
         if entry.away() {
-            Need::Connection
+            Some(Need::Connection)
         } else if band.is_some_and(|band| entry.ticket.sites_within(sites, band.max).is_empty()) {
-            Need::Latency
-        } else if entry.lacks_room {
-            Need::Capacity
+            Some(Need::Latency)
         } else {
-            Need::Players
+            entry.lacks_room.then_some(Need::Capacity)
         }
+    }
+
+    /// Whether a ticket needs others, and none is within `reach` of it. A shard cannot tell that
+    /// of a ticket that is also listed elsewhere.
+    fn is_alone(&self, entry: &Entry, listing: &Listing, reach: f64) -> bool {
+        let others = self.index.rated_from(listing.rating - reach);
+        entry.ticket.size() < self.rules.queue_of(self.id).seats()
+            && entry.placement.shards(&self.rules)[..] == [self.id]
+            && others
+                .take_while(|other| other.rating <= listing.rating + reach)
+                .all(|other| Arc::ptr_eq(&other.ticket, &entry.ticket))
     }
 }

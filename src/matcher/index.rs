@@ -64,6 +64,12 @@ impl Index {
         self.buckets.clone()
     }
 
+    /// The listings with at least this rating, in ascending order.
+    pub fn rated_from(&self, rating: f64) -> impl Iterator<Item = &Listing> {
+        let buckets = &self.buckets[self.tops.partition_point(|&top| top < rating)..];
+        buckets.iter().flat_map(move |b| &b[b.partition_point(|listing| listing.rating < rating)..])
+    }
+
     pub fn contains(&self, listing: &Listing) -> bool {
         self.find(listing).is_some_and(|(_, place)| place.is_ok())
     }

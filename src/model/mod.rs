@@ -7,6 +7,7 @@ mod id;
 pub mod limits;
 mod rules;
 mod stub;
+mod survival;
 mod ticket;
 mod time;
 
@@ -16,5 +17,6 @@ pub use caller::{Caller, Role};
 pub use id::{Key, MatchId, SessionId, ShardId};
 pub use rules::{Datacenter, PartyRating, Queue, Region, Rules, Sites, TeamShape};
 pub use stub::{Roster, Stub};
+pub use survival::Survival;
 pub use ticket::{Member, Ticket};
 pub use time::Time;

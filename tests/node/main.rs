@@ -2,6 +2,7 @@
 
 mod client;
 mod durability;
+mod estimates;
 mod harness;
 mod http;
 mod load;

@@ -3,6 +3,7 @@
 //! A [`Run`] sends the tickets of a crowd through one door at a fixed rate, whatever the node does,
 //! takes each through its whole life, and keeps a ledger that checks the node's promises.
 
+mod arrivals;
 mod crowd;
 mod doors;
 mod http;
@@ -10,6 +11,7 @@ mod ledger;
 mod report;
 mod run;
 
+pub use arrivals::arrivals;
 pub use doors::{Target, Via};
 pub use report::Report;
 pub use run::{Formed, Plan, Run};
