@@ -10,20 +10,22 @@ use tokio::sync::mpsc;
 use crate::client::sim::{Formed, Plan, Run, Target, Via};
 use crate::config::Config;
 use crate::node::Node;
+use crate::wire::Match;
 
 const CONFIG: &str = r#"
     server.listen = "127.0.0.1:0"
     region.europe.datacenters = ["frankfurt", "london", "madrid"]
     queue.duel = { teams = 2, team_size = 1 }
     queue.ranked = { teams = 2, team_size = 5 }"#;
-/// Arrivals a second in each queue: about two matches a second in all, slow enough to read.
-const RATES: [f64; 2] = [2.0, 8.0];
+/// Arrivals a second in each queue: a few matches a second in all, slow enough to read.
+const RATES: [f64; 2] = [3.0, 20.0];
 /// Long enough for rooms to fill, short enough to see them used again.
 const PLAY_TIME: Duration = Duration::from_secs(10);
 
 const FAINT: Style = Style::new().dimmed();
 const STRONG: Style = Style::new().bold();
-const SIDES: [Style; 2] = [AnsiColor::Cyan.on_default(), AnsiColor::Magenta.on_default()];
+const LEFT: Style = AnsiColor::Cyan.on_default();
+const RIGHT: Style = AnsiColor::Magenta.on_default();
 
 #[derive(clap::Args)]
 pub struct Demo {
@@ -81,6 +83,7 @@ async fn demo(target: &Target, duration: Duration) -> anyhow::Result<()> {
     while let Ok(text) = matches.try_recv() {
         writeln!(out, "{text}")?;
     }
+    writeln!(out)?;
     for (queue, report) in target.rules.queues.iter().zip(reports) {
         writeln!(
             out,
@@ -92,22 +95,20 @@ async fn demo(target: &Target, duration: Duration) -> anyhow::Result<()> {
 }
 
 fn describe(formed: &Formed) -> String {
-    let game = formed.game;
-    let mut text = format!(
-        "{STRONG}{:<6}{STRONG:#}  {}, room {}  {FAINT}longest wait {:.1} s{FAINT:#}\n",
-        game.queue,
-        game.datacenter(),
-        game.room,
-        formed.longest_wait().as_secs_f64()
-    );
-    for (team, side) in SIDES.into_iter().enumerate() {
+    let [(left, left_mean), (right, right_mean)] = [0, 1].map(|team| {
         let parties = formed.parties(team);
-        let mean = parties.concat().iter().sum::<f64>() / game.teams[team].players.len() as f64;
+        let ratings = parties.concat();
         let party = |ratings: &Vec<f64>| {
             ratings.iter().map(|rating| format!("{rating:4.0}")).collect::<Vec<_>>().join("+")
         };
         let seats = parties.iter().map(party).collect::<Vec<_>>().join(" ");
-        text += &format!("        {side}{seats:<24}{side:#}  {FAINT}mean {mean:.0}{FAINT:#}\n");
-    }
-    text
+        (seats, ratings.iter().sum::<f64>() / ratings.len() as f64)
+    });
+    let Match { queue, room, .. } = formed.game;
+    let (datacenter, gap) = (formed.game.datacenter(), (left_mean - right_mean).abs());
+    let wait = formed.longest_wait().as_secs_f64();
+    format!(
+        "{STRONG}{queue:<6}{STRONG:#}  {LEFT}{left:>24}{LEFT:#} v {RIGHT}{right:<24}{RIGHT:#}  \
+         {FAINT}gap {gap:3.0}  waited {wait:4.1} s  {datacenter}, room {room}{FAINT:#}"
+    )
 }

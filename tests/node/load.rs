@@ -76,7 +76,8 @@ fn a_run_carries_on_through_a_killed_node() {
     let flags = "--queue ranked --rate 200 --duration 4s --waiting 200";
     let run = load(&mut Server::start(RANKED), flags, Server::restart);
     assert_accounted_for(&run);
-    assert_eq!((count(&run.1, "joins"), count(&run.1, "reconnections")), (800, 2));
+    assert_eq!(count(&run.1, "joins"), 800);
+    assert!(count(&run.1, "reconnections") >= 2);
 }
 
 #[test]

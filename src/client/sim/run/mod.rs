@@ -3,6 +3,8 @@
 //! Arrivals are evenly spaced, and each is timed from when it was due, so a stall on either side
 //! shows in the figures.
 
+mod answers;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -16,12 +18,12 @@ use super::doors::Doors;
 use super::ledger::{Ledger, Stage};
 use super::{Report, Target, Via};
 use crate::client::{Error, Event};
-use crate::wire::{Body, Code, Command, Match, MatchResult, Reason, State, Ticket, TicketId};
+use crate::wire::{Command, Match, MatchResult, Ticket, TicketId};
 
 /// Arrivals that fall due within this leave together. It is the timer's resolution.
 const BATCH: Duration = Duration::from_millis(1);
-/// Events handled, or late arrivals sent, before the connections get a turn.
-const SLICE: usize = 512;
+/// Arrivals in one batch, so that catching up after a stall does not cause another.
+const LARGEST_BATCH: usize = 4096;
 /// Parking joins in flight: enough to fill the node's batches, too few to overload it.
 const PARKING_WINDOW: usize = 2048;
 /// Time for the last answers. Closing takes the rest of the five seconds that a run may overstay.
@@ -193,7 +195,7 @@ impl Run {
         let elapsed = self.plan.duration.min(now - self.start);
         let due = self.plan.waiting + (elapsed.as_secs_f64() * self.plan.rate).ceil() as usize;
         self.doors.next_batch();
-        for ticket in (self.ledger.next_number()..due).take(SLICE * 8) {
+        for ticket in (self.ledger.next_number()..due).take(LARGEST_BATCH) {
             let line = self.doors.take(ticket);
             self.join(line);
         }
@@ -252,134 +254,6 @@ impl Run {
         } else if self.doors.is_polled(self.ledger.line(ticket)) {
             self.polls.push_back((Instant::now() + self.poll_every, ticket));
         }
-    }
-
-    /// Handles `first` and a slice of the events behind it, and says whether more remain.
-    fn hear_from(&mut self, first: Event<Asked>) -> bool {
-        self.hear(first);
-        (0..SLICE).all(|_| self.events.try_recv().map(|event| self.hear(event)).is_ok())
-    }
-
-    fn hear(&mut self, event: Event<Asked>) {
-        match event {
-            Event::Answer(asked, answer) => {
-                self.unanswered -= 1;
-                self.answered(asked, answer);
-            }
-            Event::Notice(notice) => {
-                let tickets = self.numbers(notice.tickets.iter());
-                self.told(&tickets, notice.state(), notice.reason(), notice.r#match.as_ref());
-            }
-            Event::Forgotten(id, _) => {
-                self.numbers([&id].into_iter())
-                    .into_iter()
-                    .for_each(|ticket| self.forgotten(ticket));
-            }
-            Event::Reconnected => self.ledger.tally.reconnections += 1,
-            Event::Ended(error) => self.broken = Some(error),
-        }
-    }
-
-    fn answered(&mut self, asked: Asked, answer: Result<Body, Error>) {
-        match (asked, answer) {
-            (Asked::Result(tickets), Ok(_)) => {
-                self.ledger.tally.results += 1;
-                tickets.into_iter().for_each(|ticket| self.release(ticket));
-            }
-            (
-                asked @ (Asked::Join(ticket) | Asked::Poll(ticket) | Asked::Cancel(ticket)),
-                Ok(Body::Status(status)),
-            ) => {
-                if let Asked::Join(_) = asked {
-                    self.acknowledged(ticket);
-                }
-                self.told(&[ticket], status.state(), status.reason(), status.r#match.as_ref());
-                if !matches!(asked, Asked::Cancel(_)) {
-                    self.follow_up(ticket);
-                }
-            }
-            (Asked::Cancel(ticket), Err(Error::Refused(problem))) if problem.r#match.is_some() => {
-                let game = problem.r#match.as_deref();
-                self.told(&[ticket], State::Assigned, Reason::Unspecified, game);
-            }
-            (Asked::Poll(ticket) | Asked::Cancel(ticket), Err(error))
-                if error.code() == Some(Code::UnknownTicket) =>
-            {
-                self.forgotten(ticket);
-            }
-            (asked, answer) => {
-                let error = answer.err().unwrap_or(Error::protocol("the answer is not a status"));
-                self.failed(
-                    &error,
-                    if let Asked::Join(ticket) = asked { Some(ticket) } else { None },
-                );
-            }
-        }
-    }
-
-    fn acknowledged(&mut self, ticket: usize) {
-        self.ledger.acknowledged(ticket);
-        if ticket < self.plan.waiting {
-            self.ledger.tally.parked += 1;
-        } else {
-            self.last_ack = Instant::now();
-            self.ledger.tally.joins += 1;
-            self.ledger.time_ack(self.last_ack - self.due(ticket));
-        }
-    }
-
-    fn told(&mut self, tickets: &[usize], state: State, reason: Reason, game: Option<&Match>) {
-        if let (State::Assigned, Some(game)) = (state, game) {
-            let seated = self.numbers(game.seats().map(|seat| &seat.ticket));
-            // Polling one ticket of a match tells a backend about the rest.
-            let polled =
-                tickets.iter().any(|&ticket| self.doors.is_polled(self.ledger.line(ticket)));
-            for &ticket in seated.iter().filter(|ticket| polled || tickets.contains(ticket)) {
-                self.ledger.settle(ticket, Stage::Matched);
-            }
-            if !seated.is_empty() && self.ledger.seated(&game.id, &seated) {
-                self.play(game, seated);
-            }
-        } else if state == State::Closed {
-            for &ticket in tickets {
-                if self.ledger.closed(ticket, reason) {
-                    self.release(ticket);
-                }
-            }
-        }
-    }
-
-    fn play(&mut self, game: &Match, tickets: Tickets) {
-        if let Some(show) = &self.on_match {
-            show(Formed { game, run: self });
-        }
-        let teams = game.teams.len() as u32;
-        let shift = rand::random_range(0..teams);
-        let ranks = (0..teams).map(|team| (team + shift) % teams + 1).collect();
-        let result = MatchResult { match_id: game.id.clone(), ranks, leavers: Vec::new() };
-        if self.ending {
-            self.report(result, tickets);
-        } else {
-            self.playing.push_back((Instant::now() + self.plan.play_time, result, tickets));
-        }
-    }
-
-    fn forgotten(&mut self, ticket: usize) {
-        self.ledger.settle(ticket, Stage::Forgotten);
-        self.release(ticket);
-    }
-
-    /// Counts a request that failed. If it was a join, its ticket never existed.
-    fn failed(&mut self, error: &Error, join: Option<usize>) {
-        self.ledger.failed(error.code().map_or_else(|| error.to_string(), |code| code.to_string()));
-        if let Some(ticket) = join {
-            self.ledger.settle(ticket, Stage::Absent);
-            self.release(ticket);
-        }
-    }
-
-    fn release(&mut self, ticket: usize) {
-        self.doors.release(self.ledger.line(ticket), ticket);
     }
 
     /// The run's own tickets among `ids`. A party's seats are adjacent, and count once.

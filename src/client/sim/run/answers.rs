@@ -1,0 +1,143 @@
+//! What a run does with each answer and notice.
+
+use tokio::time::Instant;
+
+use super::{Asked, Formed, Run, Stage, Tickets};
+use crate::client::{Error, Event};
+use crate::wire::{Body, Code, Match, MatchResult, Reason, State};
+
+/// Events handled before the connections get a turn: a fraction of a millisecond.
+const SLICE: usize = 512;
+
+impl Run {
+    /// Handles `first` and a slice of the events behind it, and says whether more remain.
+    pub(super) fn hear_from(&mut self, first: Event<Asked>) -> bool {
+        self.hear(first);
+        (0..SLICE).all(|_| self.events.try_recv().map(|event| self.hear(event)).is_ok())
+    }
+
+    fn hear(&mut self, event: Event<Asked>) {
+        match event {
+            Event::Answer(asked, answer) => {
+                self.unanswered -= 1;
+                self.answered(asked, answer);
+            }
+            Event::Notice(notice) => {
+                let tickets = self.numbers(notice.tickets.iter());
+                self.told(&tickets, notice.state(), notice.reason(), notice.r#match.as_ref());
+            }
+            Event::Forgotten(id, _) => {
+                self.numbers([&id].into_iter())
+                    .into_iter()
+                    .for_each(|ticket| self.forgotten(ticket));
+            }
+            Event::Reconnected => self.ledger.tally.reconnections += 1,
+            Event::Ended(error) => self.broken = Some(error),
+        }
+    }
+
+    fn answered(&mut self, asked: Asked, answer: Result<Body, Error>) {
+        match (asked, answer) {
+            (Asked::Result(tickets), Ok(_)) => {
+                self.ledger.tally.results += 1;
+                tickets.into_iter().for_each(|ticket| self.release(ticket));
+            }
+            (
+                asked @ (Asked::Join(ticket) | Asked::Poll(ticket) | Asked::Cancel(ticket)),
+                Ok(Body::Status(status)),
+            ) => {
+                if let Asked::Join(_) = asked {
+                    self.acknowledged(ticket);
+                }
+                self.told(&[ticket], status.state(), status.reason(), status.r#match.as_ref());
+                if !matches!(asked, Asked::Cancel(_)) {
+                    self.follow_up(ticket);
+                }
+            }
+            (Asked::Cancel(ticket), Err(Error::Refused(problem)))
+                if problem.code() == Code::TooLate =>
+            {
+                // With no match, it has already ended. The ticket is lost unless its notice comes.
+                let game = problem.r#match.as_deref();
+                self.told(&[ticket], State::Assigned, Reason::Unspecified, game);
+            }
+            (Asked::Poll(ticket) | Asked::Cancel(ticket), Err(error))
+                if error.code() == Some(Code::UnknownTicket) =>
+            {
+                self.forgotten(ticket);
+            }
+            (asked, answer) => {
+                let error = answer.err().unwrap_or(Error::protocol("the answer is not a status"));
+                self.failed(
+                    &error,
+                    if let Asked::Join(ticket) = asked { Some(ticket) } else { None },
+                );
+            }
+        }
+    }
+
+    fn acknowledged(&mut self, ticket: usize) {
+        self.ledger.acknowledged(ticket);
+        if ticket < self.plan.waiting {
+            self.ledger.tally.parked += 1;
+        } else {
+            self.last_ack = Instant::now();
+            self.ledger.tally.joins += 1;
+            self.ledger.time_ack(self.last_ack - self.due(ticket));
+        }
+    }
+
+    fn told(&mut self, tickets: &[usize], state: State, reason: Reason, game: Option<&Match>) {
+        if let (State::Assigned, Some(game)) = (state, game) {
+            let seated = self.numbers(game.seats().map(|seat| &seat.ticket));
+            // Polling one ticket of a match tells a backend about the rest.
+            let polled =
+                tickets.iter().any(|&ticket| self.doors.is_polled(self.ledger.line(ticket)));
+            for &ticket in seated.iter().filter(|ticket| polled || tickets.contains(ticket)) {
+                self.ledger.settle(ticket, Stage::Matched);
+            }
+            if !seated.is_empty() && self.ledger.seated(&game.id, &seated) {
+                self.play(game, seated);
+            }
+        } else if state == State::Closed {
+            for &ticket in tickets {
+                if self.ledger.closed(ticket, reason) {
+                    self.release(ticket);
+                }
+            }
+        }
+    }
+
+    fn play(&mut self, game: &Match, tickets: Tickets) {
+        if let Some(show) = &self.on_match {
+            show(Formed { game, run: self });
+        }
+        let teams = game.teams.len() as u32;
+        let shift = rand::random_range(0..teams);
+        let ranks = (0..teams).map(|team| (team + shift) % teams + 1).collect();
+        let result = MatchResult { match_id: game.id.clone(), ranks, leavers: Vec::new() };
+        if self.ending {
+            self.report(result, tickets);
+        } else {
+            self.playing.push_back((Instant::now() + self.plan.play_time, result, tickets));
+        }
+    }
+
+    fn forgotten(&mut self, ticket: usize) {
+        self.ledger.settle(ticket, Stage::Forgotten);
+        self.release(ticket);
+    }
+
+    /// Counts a request that failed. If it was a join, its ticket never existed.
+    pub(super) fn failed(&mut self, error: &Error, join: Option<usize>) {
+        self.ledger.failed(error.code().map_or_else(|| error.to_string(), |code| code.to_string()));
+        if let Some(ticket) = join {
+            self.ledger.settle(ticket, Stage::Absent);
+            self.release(ticket);
+        }
+    }
+
+    fn release(&mut self, ticket: usize) {
+        self.doors.release(self.ledger.line(ticket), ticket);
+    }
+}
