@@ -4,9 +4,9 @@ use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
-use super::ConfigFile;
+use super::{ConfigFile, queue_named};
 use crate::client::sim::{Plan, Report, Run, Target, Via};
 
 #[derive(clap::Args)]
@@ -42,10 +42,7 @@ pub struct Load {
 impl Load {
     pub fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
-        let queue = config.rules.queue_named(&self.queue).with_context(|| {
-            let names: Vec<_> = config.rules.queues.iter().map(|queue| &queue.name).collect();
-            format!("there is no queue {:?}, only {names:?}", self.queue)
-        })?;
+        let queue = queue_named(&config.rules, &self.queue)?;
         let server = &config.server;
         ensure!(server.listen.port() != 0, "`listen` has port 0, so the node's port is unknown");
         let shards = config.rules.shards().map(|shard| server.shard_address(shard.index()));

@@ -3,16 +3,20 @@
 mod beacon;
 mod check;
 mod demo;
+mod generate;
 mod load;
+mod progress;
 mod replay;
 mod serve;
 mod token;
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::{Args, Parser};
 
 use crate::config::Config;
+use crate::model::Rules;
 
 /// A game matchmaking server
 #[derive(Parser)]
@@ -28,6 +32,8 @@ pub enum Cli {
     Token(token::Token),
     /// Run a trace through the engine on a simulated clock
     Replay(replay::Replay),
+    /// Print a trace of simulated players
+    Generate(generate::Generate),
     /// Load a running node, and check that no ticket is lost or matched twice
     Load(load::Load),
     /// Answer latency probes, in a game data centre
@@ -42,6 +48,7 @@ impl Cli {
             Self::Check(command) => command.run(),
             Self::Token(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::Generate(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Beacon(command) => command.run(),
         }
@@ -59,4 +66,11 @@ impl ConfigFile {
     fn load(&self) -> anyhow::Result<Config> {
         self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::load)
     }
+}
+
+fn queue_named(rules: &Rules, name: &str) -> anyhow::Result<usize> {
+    rules.queue_named(name).with_context(|| {
+        let names: Vec<_> = rules.queues.iter().map(|queue| &queue.name).collect();
+        format!("there is no queue {name:?}, only {names:?}")
+    })
 }

@@ -1,43 +1,91 @@
 //! `muster replay`
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
-use std::path::PathBuf;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::ConfigFile;
-use crate::replay::{read_trace, replay};
-use crate::wire::Happening;
+use super::progress::Progress;
+use crate::config::Config;
+use crate::replay::{Summary, Trace, replay, report};
 
 #[derive(clap::Args)]
 pub struct Replay {
     #[command(flatten)]
     config: ConfigFile,
+    /// Also run this configuration, and set its figures beside the first's. Its events are not printed
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+    #[command(flatten)]
+    files: Files,
+}
+
+/// What `replay` and `tune` both read and write.
+#[derive(clap::Args)]
+pub(super) struct Files {
+    /// Write a page with plots, which needs no other file
+    #[arg(long, value_name = "FILE.html", value_parser = html_file)]
+    report: Option<PathBuf>,
     /// JSON Lines: one ticket a line, with `at` in seconds from the start
     trace: PathBuf,
 }
 
 impl Replay {
     pub fn run(self) -> anyhow::Result<()> {
-        let (rules, name) = (self.config.load()?.rules, || self.trace.display().to_string());
-        let trace = read_trace(BufReader::new(File::open(&self.trace).with_context(name)?))
-            .with_context(name)?;
-        let (tickets, mut matches, mut closed, mut refused) = (trace.len(), 0, 0, 0);
+        let rules = self.config.load()?.rules;
+        let other = self.compare.as_deref().map(Config::load).transpose()?;
+        let name = self.config.config.as_deref().map_or("the defaults".to_owned(), name_of);
+        let mut progress = Progress::start();
+        let trace = self.files.read_trace(&mut progress)?;
+
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-        replay(&rules, trace, |event| {
-            match event.what {
-                Happening::Matched { .. } => matches += 1,
-                Happening::Closed { .. } => closed += 1,
-                Happening::Refused { .. } => refused += 1,
-            }
+        let summary = Summary::of(replay(&rules, &trace, |event, done| {
+            progress.step(format_args!("replayed {:.0}% under {name}", 100.0 * done));
             serde_json::to_writer(&mut out, event)?;
             out.write_all(b"\n")
-        })?;
+        })?);
         out.flush()?;
-        eprintln!(
-            "{tickets} tickets: {matches} matches, {closed} closed unmatched, {refused} refused"
-        );
-        Ok(())
+
+        let Some((other_name, other)) = self.compare.as_deref().map(name_of).zip(other) else {
+            write!(io::stderr(), "{summary}")?;
+            return self.files.write_report(|trace| report(trace, (&name, &summary), None));
+        };
+        let other = Summary::of(replay(&other.rules, &trace, |_, done| {
+            progress.step(format_args!("replayed {:.0}% under {other_name}", 100.0 * done));
+            Ok(())
+        })?);
+        write!(io::stderr(), "Under {name}, {summary}\nUnder {other_name}, {other}")?;
+        self.files
+            .write_report(|trace| report(trace, (&name, &summary), Some((&other_name, &other))))
     }
+}
+
+impl Files {
+    pub fn read_trace(&self, progress: &mut Progress) -> anyhow::Result<Trace> {
+        let name = || name_of(&self.trace);
+        let file = File::open(&self.trace).with_context(name)?;
+        Trace::read(file, |lines| progress.step(format_args!("read {lines} lines")))
+            .with_context(name)
+    }
+
+    /// `page` is given the trace's name.
+    pub fn write_report(&self, page: impl FnOnce(&str) -> String) -> anyhow::Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        std::fs::write(path, page(&name_of(&self.trace))).with_context(|| name_of(path))
+    }
+}
+
+/// Checked before a long run, and so that a slip cannot overwrite a trace or a configuration.
+fn html_file(text: &str) -> anyhow::Result<PathBuf> {
+    let path = PathBuf::from(text);
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ensure!(extension == "html" || extension == "htm", "a report's name ends in .html");
+    ensure!(path.with_file_name(".").is_dir(), "its folder does not exist");
+    Ok(path)
+}
+
+fn name_of(path: &Path) -> String {
+    path.display().to_string()
 }

@@ -1,20 +1,39 @@
-//! Reads a trace: JSON Lines, each a ticket with the time at which it arrives.
+//! Reads and writes a trace: JSON Lines, each a ticket with the time at which it arrives.
 
-use std::io::BufRead;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::ops::Range;
 
-use serde::Deserialize;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use prost::Message;
+use serde::{Deserialize, Serialize};
 
 use crate::model::Time;
 use crate::wire::{self, Player, Ticket};
 
 /// A hundred and thirty years, so that Unix times fit.
 const LATEST_SECONDS: f64 = 4e9;
+/// Far more than any door takes for one ticket.
+const LINE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
     pub at: Time,
     pub cancel_at: Option<Time>,
     pub ticket: Ticket,
+}
+
+/// Arrivals in order of time and then content, whatever their order in the file.
+pub struct Trace {
+    rows: Vec<Row>,
+    /// In protobuf, a ticket takes a tenth of the memory that it does as a value.
+    tickets: Vec<u8>,
+}
+
+struct Row {
+    at: Time,
+    cancel_at: Option<Time>,
+    line: usize,
+    ticket: Range<usize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -24,34 +43,85 @@ pub struct TraceError {
     pub message: String,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Deserialize, Serialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a ticket: an object with `at`, `id`, `queues` and `players`"
+)]
 struct Line {
     at: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     cancel_at: Option<f64>,
     id: String,
     queues: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     region: Option<String>,
     players: Vec<Player>,
 }
 
-/// Returns the arrivals in order of time and then id, whatever their order in the file.
-pub fn read_trace(source: impl BufRead) -> Result<Vec<Arrival>, TraceError> {
-    let mut arrivals = Vec::new();
-    for (text, line) in source.lines().zip(1..) {
-        let arrival = text.map_err(|error| error.to_string()).and_then(|text| parse(&text));
-        arrivals.extend(arrival.map_err(|message| TraceError { line, message })?);
+impl Trace {
+    /// Reads UTF-8, or UTF-16 with a byte-order mark. `progress` is told the lines read so far.
+    pub fn read(source: impl Read, mut progress: impl FnMut(usize)) -> Result<Self, TraceError> {
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let source = decoder.utf8_passthru(true).strip_bom(true).build(source);
+        let mut source = BufReader::with_capacity(1 << 16, source);
+        let (mut rows, mut tickets, mut text) = (Vec::new(), Vec::new(), Vec::new());
+        for line in 1.. {
+            let fault = |message| TraceError { line, message };
+            text.clear();
+            match source.by_ref().take(LINE_BYTES as u64).read_until(b'\n', &mut text) {
+                Ok(0) => break,
+                Ok(LINE_BYTES) => return Err(fault(format!("has {LINE_BYTES} bytes or more"))),
+                Ok(_) => progress(line),
+                Err(error) => return Err(fault(error.to_string())),
+            }
+            if let Some(Arrival { at, cancel_at, ticket }) = parse(&text).map_err(fault)? {
+                let start = tickets.len();
+                ticket.encode(&mut tickets).expect("a vector grows");
+                rows.push(Row { at, cancel_at, line, ticket: start..tickets.len() });
+            }
+        }
+        let content = |row: &Row| (&tickets[row.ticket.clone()], row.cancel_at, row.line);
+        rows.sort_by(|a, b| a.at.cmp(&b.at).then_with(|| content(a).cmp(&content(b))));
+        Ok(Self { rows, tickets })
     }
-    arrivals.sort_by(|a, b| a.at.cmp(&b.at).then_with(|| a.ticket.id.cmp(&b.ticket.id)));
-    Ok(arrivals)
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Each with its line in the file.
+    pub fn arrivals(&self) -> impl Iterator<Item = (usize, Arrival)> {
+        self.rows.iter().map(|&Row { at, cancel_at, line, ref ticket }| {
+            let ticket =
+                Ticket::decode(&self.tickets[ticket.clone()]).expect("it was encoded here");
+            (line, Arrival { at, cancel_at, ticket })
+        })
+    }
 }
 
-fn parse(text: &str) -> Result<Option<Arrival>, String> {
-    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+impl Arrival {
+    /// Writes its line of a trace.
+    pub fn write(self, out: &mut impl Write) -> io::Result<()> {
+        let (at, cancel_at) = (self.at.seconds(), self.cancel_at.map(Time::seconds));
+        let Ticket { id, queues, region, players } = self.ticket;
+        serde_json::to_writer(&mut *out, &Line { at, cancel_at, id, queues, region, players })?;
+        out.write_all(b"\n")
+    }
+}
+
+fn parse(text: &[u8]) -> Result<Option<Arrival>, String> {
+    // Files that were joined end to end have a byte-order mark on later lines too.
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_end();
+    if text.is_empty() {
         return Ok(None);
     }
     // The parser counts from the start of this one line.
-    let line = wire::from_json(text.as_bytes())
+    let line = wire::from_json(text)
         .map_err(|problem| problem.detail.replace("at line 1 column", "at column"));
     let Line { at, cancel_at, id, queues, region, players } = line?;
     Ok(Some(Arrival {

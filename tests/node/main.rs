@@ -6,3 +6,4 @@ mod estimates;
 mod harness;
 mod http;
 mod load;
+mod replay;

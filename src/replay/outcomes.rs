@@ -1,0 +1,181 @@
+//! Follows the journal of a replay, and keeps one small row for each ticket that ends.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use prost::Message;
+use smallvec::SmallVec;
+
+use crate::model::{Placement, Rules, Time};
+use crate::rating::{CENTRE, Side, Skill};
+use crate::wire::journal::{Fact, Record};
+use crate::wire::{self, Code, Event, Happening, Player, Problem, Reason};
+
+/// Refusals of one cause that are quoted. The events have them all.
+const EXAMPLES: usize = 3;
+
+/// What became of a trace's tickets.
+pub struct Outcomes {
+    pub(super) rules: Rules,
+    pub(super) arrived: usize,
+    pub(super) matches: usize,
+    /// Tickets by how they ended. Unlike `queues`, it counts each once.
+    pub(super) ends: BTreeMap<End, usize>,
+    /// By queue. A ticket counts in the queue where it played, or else in all that it named.
+    pub(super) queues: Vec<Vec<Outcome>>,
+    pub(super) refusals: BTreeMap<Code, Refusals>,
+    waiting: HashMap<String, Waiter>,
+    start: Option<Time>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Outcome {
+    /// Seconds from the first join.
+    pub joined: f32,
+    pub wait: f32,
+    /// The plain mean, so that a ticket is in the same bracket under any rules.
+    pub rating: f32,
+    pub region: u8,
+    pub size: u8,
+    pub end: End,
+    /// Set if it played.
+    pub quality: Option<Quality>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum End {
+    Matched,
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Quality {
+    /// The highest ticket's rating less the lowest's.
+    pub spread: f32,
+    /// The strongest team's mean rating less the weakest's.
+    pub gap: f32,
+    /// The chance that the strongest team beats the weakest.
+    pub win_chance: f32,
+}
+
+#[derive(Default)]
+pub(super) struct Refusals {
+    pub count: usize,
+    /// Lines of the trace, and what was wrong with them.
+    pub examples: Vec<(usize, String)>,
+}
+
+struct Waiter {
+    joined: Time,
+    placement: Placement,
+    players: Vec<Player>,
+}
+
+impl Outcomes {
+    pub(super) fn new(rules: Rules) -> Self {
+        Self {
+            queues: vec![Vec::new(); rules.queues.len()],
+            rules,
+            arrived: 0,
+            matches: 0,
+            ends: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+            waiting: HashMap::default(),
+            start: None,
+        }
+    }
+
+    pub(super) fn refuse(&mut self, line: usize, problem: &Problem) {
+        self.arrived += 1;
+        let refusals = self.refusals.entry(problem.code()).or_default();
+        refusals.count += 1;
+        if refusals.examples.len() < EXAMPLES {
+            refusals.examples.push((line, problem.detail.clone()));
+        }
+    }
+
+    /// Returns the record's event, if a replay shows it.
+    pub(super) fn observe(&mut self, record: Record) -> Option<Event> {
+        let now = Time(record.at);
+        if let Some(Fact::Joined(joined)) = &record.fact {
+            self.join(
+                wire::Ticket::decode(&joined.ticket[..]).expect("the engine encoded it"),
+                now,
+            );
+            return None;
+        }
+        let event = Event::of(record)?;
+        if let Happening::Matched { r#match } = &event.what {
+            self.play(r#match, now);
+        } else if let Happening::Closed { ticket, reason } = &event.what {
+            let waiter = self.waiting.remove(ticket).expect("a ticket closes once");
+            let end = if *reason == Reason::Timeout { End::TimedOut } else { End::Cancelled };
+            let outcome = self.end(&waiter, end, None, now);
+            for queue in waiter.placement.queues {
+                self.queues[usize::from(queue)].push(outcome);
+            }
+        }
+        Some(event)
+    }
+
+    fn join(&mut self, ticket: wire::Ticket, joined: Time) {
+        self.arrived += 1;
+        self.start.get_or_insert(joined);
+        let placement = Placement::of(&ticket, &self.rules).expect("the engine placed it");
+        self.waiting.insert(ticket.id, Waiter { joined, placement, players: ticket.players });
+    }
+
+    fn play(&mut self, game: &wire::Match, now: Time) {
+        let index = self.rules.queue_named(&game.queue).expect("a match is of a known queue");
+        let queue = &self.rules.queues[index];
+        let mut waiters: SmallVec<[Waiter; 10]> = SmallVec::new();
+        let mut sides: SmallVec<[Side; 2]> = SmallVec::new();
+        for team in &game.teams {
+            let first = waiters.len();
+            waiters
+                .extend(team.players.iter().filter_map(|seat| self.waiting.remove(&seat.ticket)));
+            let side: Side = waiters[first..].iter().flat_map(Waiter::skills).collect();
+            sides.extend((side.players > 0).then_some(side));
+        }
+        let mean = |side: &Side| side.rating_sum / side.players as f64;
+        sides.sort_by(|a, b| mean(a).total_cmp(&mean(b)));
+        let (weakest, strongest) = (sides[0], sides[sides.len() - 1]);
+        let ratings = waiters.iter().map(|w| queue.party_rating.of(w.skills().map(|s| s.rating)));
+        let (low, high) =
+            ratings.fold((f64::MAX, f64::MIN), |(low, high), r| (low.min(r), high.max(r)));
+        let quality = Quality {
+            spread: (high - low) as f32,
+            gap: (mean(&strongest) - mean(&weakest)) as f32,
+            win_chance: queue.rating_model.win_chance(strongest, weakest) as f32,
+        };
+        self.matches += 1;
+        for waiter in &waiters {
+            let outcome = self.end(waiter, End::Matched, Some(quality), now);
+            self.queues[index].push(outcome);
+        }
+    }
+
+    fn end(&mut self, waiter: &Waiter, end: End, quality: Option<Quality>, now: Time) -> Outcome {
+        *self.ends.entry(end).or_default() += 1;
+        let size = waiter.players.len();
+        Outcome {
+            joined: waiter.joined.seconds_since(self.start.unwrap_or_default()) as f32,
+            wait: now.seconds_since(waiter.joined) as f32,
+            rating: (waiter.skills().map(|skill| skill.rating).sum::<f64>() / size as f64) as f32,
+            region: waiter.placement.region,
+            size: size as u8,
+            end,
+            quality,
+        }
+    }
+}
+
+impl Waiter {
+    fn skills(&self) -> impl ExactSizeIterator<Item = Skill> {
+        self.players.iter().map(|player| Skill {
+            rating: player.rating.unwrap_or(CENTRE),
+            uncertainty: player.uncertainty(),
+        })
+    }
+}
