@@ -1,0 +1,12 @@
+//! Scenarios against the real engine, on a clock that the test moves. Nothing here sleeps.
+
+mod authorisation;
+mod cancelling;
+mod joining;
+mod matches;
+mod matching;
+mod presence;
+mod recovery;
+mod retention;
+mod scene;
+mod script;
