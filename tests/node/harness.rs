@@ -103,6 +103,10 @@ impl Server {
         Ok(())
     }
 
+    pub fn id(&self) -> u32 {
+        self.process.as_ref().unwrap().0.id()
+    }
+
     /// As `kill -9`.
     pub fn kill(&mut self) {
         if let Some((child, _)) = &mut self.process {

@@ -3,7 +3,11 @@
 mod client;
 mod durability;
 mod estimates;
+mod files;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod harness;
+mod hostile;
 mod http;
 mod load;
 mod replay;

@@ -1,0 +1,50 @@
+//! Configurations and traces, as the commands read them.
+
+use crate::harness::{DUEL, muster};
+
+const A: &str = r#"{"at": 0, "id": "a", "queues": ["duel"], "players": [{"id": "a"}]}"#;
+const B: &str = r#"{"at": 1, "id": "b", "queues": ["duel"], "players": [{"id": "b"}]}"#;
+
+/// The events, or the error.
+fn replay(config: &str, trace: impl AsRef<[u8]>) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("rules.toml"), config).unwrap();
+    std::fs::write(folder.path().join("trace.jsonl"), trace).unwrap();
+    let mut command = muster();
+    command.current_dir(folder.path()).args(["replay", "--config", "rules.toml", "trace.jsonl"]);
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+#[test]
+fn a_fault_in_a_configuration_names_its_file_line_and_key() {
+    let error = replay(&format!("{DUEL}max_wiat = \"1s\""), A).unwrap_err();
+    assert!(error.starts_with("error: rules.toml: line 6: `queue.duel.max_wiat`"), "{error}");
+}
+
+#[test]
+fn a_fault_in_a_trace_names_its_file_line_and_key() {
+    for (from, to, key) in [
+        (r#""at": 1"#, r#""at": "1""#, "`at`"),
+        (r#""at": 1"#, r#""at": -1"#, "`at`"),
+        (r#""at": 1, "#, "", "`at`"),
+        (r#""at": 1"#, r#""at": 1, "cancel_at": 0.5"#, "`cancel_at`"),
+        ("queues", "queue", "`queue`"),
+        (r#""b"}]"#, r#""b", "rating": "high"}]"#, "`players[0].rating`"),
+        ("}]}", "}]", "EOF"),
+    ] {
+        let error = replay(DUEL, format!("{A}\n\n{}\n", B.replace(from, to))).unwrap_err();
+        assert!(
+            error.starts_with("error: trace.jsonl: line 3: ") && error.contains(key),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_trace_as_windows_saves_it_gives_the_same_events() {
+    let clean = replay(DUEL, format!("{A}\n{B}\n")).unwrap();
+    assert!(clean.contains("\"matched\""));
+    assert_eq!(replay(DUEL, format!("\u{feff}{B}\r\n\r\n  {A}")).unwrap(), clean);
+}
