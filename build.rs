@@ -12,13 +12,27 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     config.btree_map(["."]).bytes([".muster.journal"]);
     config.boxed(".muster.Problem.match");
 
-    for message in ["Ticket", "Player"] {
+    for message in ["Ticket", "Player", "Registration", "ServerPoll", "ServerInstance"] {
         config.message_attribute(format!(".muster.{message}"), READ);
     }
     for message in ["Ticket", "Player", "Attribute", "Status", "Waiting", "Match", "Team", "Seat"] {
         config.message_attribute(format!(".muster.{message}"), WRITE);
     }
     config.message_attribute(".muster.Attribute", "#[serde(transparent)]");
+    for message in [
+        "Done",
+        "ReadyCheck",
+        "Party",
+        "GameServer",
+        "Registered",
+        "Orders",
+        "Allocation",
+        "Attempt",
+        "Fleet",
+        "FleetSite",
+    ] {
+        config.message_attribute(format!(".muster.{message}"), WRITE);
+    }
     for field in [
         "Ticket.region",
         "Player.rating",
@@ -37,8 +51,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "Waiting.wait_p80",
         "Match.datacenter",
         "Seat.role",
+        "Seat.token",
+        "Match.server",
+        "Status.ready_check",
+        "Waiting.setback",
+        "Party.ticket",
+        "FleetSite.datacenter",
+        "ServerPoll.wait",
+        "ServerPoll.drain",
     ] {
         config.field_attribute(format!(".muster.{field}"), OPTIONAL);
+    }
+    for field in ["ReadyCheck.match_id", "Attempt.match_id"] {
+        config.field_attribute(format!(".muster.{field}"), r#"#[serde(rename = "match")]"#);
     }
     // HTTP says this with its status code.
     config.field_attribute(".muster.Status.repeat", "#[serde(skip)]");
@@ -47,9 +72,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let attribute = format!(r#"{WRITE} #[serde(rename_all = "snake_case")]"#);
         config.enum_attribute(format!(".muster.{name}"), attribute);
     }
-    for (field, name) in
-        [("Status.state", "State"), ("Status.reason", "Reason"), ("Waiting.need", "Need")]
-    {
+    for (field, name) in [
+        ("Status.state", "State"),
+        ("Status.reason", "Reason"),
+        ("Waiting.need", "Need"),
+        ("Waiting.setback", "Reason"),
+    ] {
         let attribute =
             format!(r#"#[serde(serialize_with = "crate::wire::json::by_name::<{name}, _>")]"#);
         config.field_attribute(format!(".muster.{field}"), attribute);

@@ -24,7 +24,7 @@ fn main() {
 }
 
 fn recovery() -> Recovery {
-    Recovery::new(Config::default().rules, 0)
+    Recovery::simulated(Config::default().rules)
 }
 
 fn open(data_dir: &TempDir, recovery: &mut Recovery) -> Opened {

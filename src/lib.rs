@@ -21,6 +21,8 @@ pub mod store;
 
 pub mod runtime;
 
+pub mod fleet;
+
 pub mod door;
 
 pub mod node;

@@ -11,8 +11,9 @@ use mio::{Events, Poll, Token};
 
 use crate::config::Config;
 use crate::door::{self, Reception, Secret, Socket, quic};
-use crate::engine::{Recovery, Shard};
-use crate::model::{Rules, ShardId};
+use crate::engine::{Keys, Recovery, Shard};
+use crate::fleet::{self, Webhook};
+use crate::model::ShardId;
 use crate::runtime::{self, Clock, Hub, Worker};
 use crate::store::{self, Folder, Opened};
 use crate::wire::{Catalog, DatacenterInfo, ShardInfo};
@@ -27,21 +28,31 @@ pub struct Node {
 
 impl Node {
     /// Returns once the journal is recovered and every port is open.
-    pub fn start(Config { server, rules }: Config) -> anyhow::Result<Self> {
+    pub fn start(Config { server, rules, webhook }: Config) -> anyhow::Result<Self> {
         let folder = Folder::lock(&server.data_dir)?;
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
+        let webhook = webhook.map(|webhook| Webhook::new(&webhook)).transpose()?;
         let settings = quic::Settings::new(tls.clone(), &secret)?;
 
         // Match numbers start from the date, so that a new data directory does not repeat old ones.
-        let mut recovery =
-            Recovery::new(Arc::clone(&rules), SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64);
+        let mut recovery = Recovery::new(
+            Arc::clone(&rules),
+            Keys::new(&secret.derive("muster engine")),
+            SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64,
+        );
         let opened = store::open(folder, &mut recovery)?;
-        let (directory, shards) = recovery.finish();
+        let (directory, shards) = recovery.finish(opened.clock)?;
 
+        let (order_sent, orders) = tokio::sync::mpsc::unbounded_channel();
         let cores = cores(shards.len());
         let polls = cores.iter().map(|_| Poll::new()).collect::<Result<Vec<_>, _>>()?;
-        let hub =
-            Arc::new(Hub::new(Arc::clone(&rules), directory, Clock::resume(opened.clock), &polls)?);
+        let hub = Arc::new(Hub::new(
+            Arc::clone(&rules),
+            directory,
+            Clock::resume(opened.clock),
+            &polls,
+            order_sent,
+        )?);
         let listener = TcpListener::bind(server.listen)
             .with_context(|| format!("cannot listen on TCP {}", server.listen))?;
         let mut node = Self {
@@ -63,7 +74,7 @@ impl Node {
         }
 
         let reception =
-            Arc::new(Reception { secret, catalog: catalog(&rules, &node.quic_addresses) });
+            Arc::new(Reception { secret, catalog: catalog(&node.hub, &node.quic_addresses) });
         let max_connections = server.max_connections;
         for (index, ((hand, poll), core)) in hands.into_iter().zip(polls).zip(cores).enumerate() {
             let door =
@@ -76,10 +87,20 @@ impl Node {
             })?;
         }
         node.spawn_services(opened)?;
+        if let Some(webhook) = webhook {
+            node.spawn("fleet", move |hub| {
+                tokio_runtime()?.block_on(fleet::provision(hub, webhook, orders));
+                Ok(())
+            })?;
+        }
         let tls = server.tls.is_some().then_some(tls);
         node.spawn("http", move |hub| {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            Ok(runtime.block_on(door::http::serve(listener, tls, Arc::clone(hub), reception))?)
+            Ok(tokio_runtime()?.block_on(door::http::serve(
+                listener,
+                tls,
+                Arc::clone(hub),
+                reception,
+            ))?)
         })?;
         Ok(node)
     }
@@ -154,6 +175,10 @@ impl Drop for Node {
     }
 }
 
+fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
 /// What one worker is dealt.
 #[derive(Default)]
 struct Hand {
@@ -191,7 +216,8 @@ fn run_worker(
     Ok(())
 }
 
-fn catalog(rules: &Rules, addresses: &[SocketAddr]) -> Catalog {
+fn catalog(hub: &Hub, addresses: &[SocketAddr]) -> Catalog {
+    let rules = &hub.rules;
     let shards = rules.shards().zip(addresses).map(|(shard, address)| ShardInfo {
         queue: rules.queue_of(shard).name.clone(),
         region: rules.region_of(shard).name.clone(),
@@ -202,5 +228,9 @@ fn catalog(rules: &Rules, addresses: &[SocketAddr]) -> Catalog {
         region: rules.regions[datacenter.region].name.clone(),
         beacon: datacenter.beacon.clone(),
     });
-    Catalog { shards: shards.collect(), datacenters: datacenters.collect() }
+    Catalog {
+        shards: shards.collect(),
+        datacenters: datacenters.collect(),
+        join_key: hub.directory.join_key(),
+    }
 }

@@ -13,7 +13,7 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> anyhow::Result<()> {
-        let Config { server, rules } = Config::load(&self.file)?;
+        let Config { server, rules, .. } = Config::load(&self.file)?;
         let mut out = std::io::stdout().lock();
         writeln!(out, "The configuration is valid. HTTP is on {}.", server.listen)?;
         for shard in rules.shards() {

@@ -5,6 +5,7 @@
 mod band;
 mod either;
 mod fault;
+mod fleet;
 mod queue;
 mod region;
 mod server;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 
 pub use fault::ConfigError;
 use fault::{Fault, require};
+pub use fleet::Webhook;
 pub use server::{Server, Tls};
 
 use crate::model::{Rules, limits};
@@ -32,6 +34,7 @@ const DEFAULT_QUEUES: &str = "
 pub struct Config {
     pub server: Server,
     pub rules: Arc<Rules>,
+    pub webhook: Option<Webhook>,
 }
 
 #[derive(Deserialize)]
@@ -39,6 +42,8 @@ pub struct Config {
 struct File {
     #[serde(default)]
     server: Server,
+    #[serde(default)]
+    fleet: fleet::Section,
     #[serde(default)]
     region: IndexMap<String, region::Section>,
     #[serde(default = "default_queues")]
@@ -70,7 +75,8 @@ impl Default for Config {
 
 impl File {
     fn check(self) -> Result<Config, Fault> {
-        let Self { server, region, queue } = self;
+        let Self { server, fleet, region, queue } = self;
+        let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
         let (regions, datacenters) =
             region::check(region).map_err(|fault| fault.under("region"))?;
         let shards = queue.len() * regions.len();
@@ -90,9 +96,10 @@ impl File {
             regions,
             datacenters,
             rooms: server.rooms,
+            fleet,
             reconnect_grace: server.reconnect_grace,
             max_waiting: server.max_waiting,
         };
-        Ok(Config { server, rules: Arc::new(rules) })
+        Ok(Config { server, rules: Arc::new(rules), webhook })
     }
 }

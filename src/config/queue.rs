@@ -24,6 +24,8 @@ pub(super) struct Section {
     tick: Option<Serde<Duration>>,
     max_wait: Option<Serde<Duration>>,
     match_lease: Option<Serde<Duration>>,
+    ready_check: Option<Serde<Duration>>,
+    other_regions_after: Option<Serde<Duration>>,
     rescue_after: Option<String>,
     #[serde(default)]
     rating_band: RatingBand,
@@ -73,6 +75,14 @@ impl Section {
             tick,
             max_wait,
             match_lease: span(self.match_lease, MATCH_LEASE, "match_lease")?,
+            ready_check: self
+                .ready_check
+                .map(|window| sensible(*window, "ready_check"))
+                .transpose()?,
+            other_regions_after: self
+                .other_regions_after
+                .map(|wait| sensible(*wait, "other_regions_after"))
+                .transpose()?,
             rescue_after: rescue_after(self.rescue_after.as_deref(), max_wait)?,
             rating_band: self.rating_band.check("rating_band")?,
             latency_band: self.latency_band.map(|band| band.check("latency_band")).transpose()?,

@@ -96,7 +96,7 @@ impl Secret {
     }
 
     /// A key for another purpose, which stays the same across restarts.
-    pub(super) fn derive(&self, purpose: &str) -> [u8; 32] {
+    pub fn derive(&self, purpose: &str) -> [u8; 32] {
         blake3::derive_key(purpose, &self.bytes)
     }
 }

@@ -12,7 +12,7 @@ use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 use super::Secret;
 use crate::engine::{Input, Origin, Request};
 use crate::model::{Caller, Role, SessionId, Time};
-use crate::wire::{self, Body, Catalog, Code, Command, Empty, Problem, Response, frame};
+use crate::wire::{self, Body, Catalog, Code, Command, Problem, Response, frame};
 
 /// What a session needs from its node.
 pub struct Reception {
@@ -144,7 +144,7 @@ impl Session {
                 Ok(caller) => {
                     self.caller = Some(Arc::new(caller));
                     self.splitter.set_max_frame_length(self.allowance().frame);
-                    self.put(id, Body::Done(Empty {}));
+                    self.put(id, Body::DONE);
                 }
                 Err(problem) => self.refuse_all(id, problem),
             },
@@ -154,7 +154,7 @@ impl Session {
             (Some(Command::Hello(_)), _) => {
                 self.put(id, Body::Problem(Code::WrongState.because("`hello` comes once")))
             }
-            (Some(Command::Heartbeat(_)), _) => self.put(id, Body::Done(Empty {})),
+            (Some(Command::Heartbeat(_)), _) => self.put(id, Body::DONE),
             (Some(Command::Catalog(_)), _) => {
                 self.put(id, Body::Catalog(reception.catalog.clone()))
             }

@@ -1,21 +1,55 @@
 //! A ticket's way out, if it does not play.
 
 use super::home::Phase;
-use super::request::{Served, Step};
-use super::{Effect, Shard};
+use super::ready::Quit;
+use super::request::{Served, Step, too_late};
+use super::{Effect, Origin, Peer, Shard};
 use crate::claim::Leave;
-use crate::model::{Ticket, Time};
-use crate::wire::journal::{Closed, Fact};
-use crate::wire::{Notice, Reason, State};
+use crate::model::{Caller, Role, Ticket, Time};
+use crate::wire::journal::{Closed, Fact, Leaving};
+use crate::wire::{Body, Notice, Reason, State};
 
 impl Shard {
-    /// The request then waits, and is answered from whatever durable end the ticket comes to. So
-    /// "cancelled" and "too late" are both true when they are said.
-    pub(super) fn cancel(&mut self, ticket: &Ticket) -> Served {
-        Ok(self.defer(ticket).unwrap_or_else(|| {
+    /// The request waits, and is answered from whatever the ticket durably comes to. So "cancelled"
+    /// and "too late" are both true when they are said.
+    pub(super) fn cancel(&mut self, origin: Origin, caller: &Caller, ticket: &Ticket) -> Served {
+        if let Some(step) = self.defer(ticket) {
+            return Ok(step);
+        }
+        let offer = self.entries[ticket.slot as usize].offer.clone();
+        if let Some(offer) = offer.filter(|offer| offer.check.is_none()) {
             self.withdraw(ticket.slot, Reason::Cancelled);
-            Step::AwaitTicket(ticket.slot)
-        }))
+            let leaving =
+                Leaving { ticket: ticket.id().to_owned(), reason: Reason::Cancelled.into() };
+            let refusal = Body::Problem(too_late(Some(offer.game.view())));
+            self.write(Fact::Leaving(leaving), Effect::Answer(origin, Box::new(refusal)));
+            return Ok(Step::Written);
+        }
+        // A backend that cancels a party does not say whose wish it was.
+        let actor = match caller.role {
+            Role::Player => Some(caller.subject.as_str()),
+            _ => (ticket.size() == 1).then(|| ticket.player_id(0)),
+        };
+        Ok(self.pull_out(origin, ticket, Reason::Cancelled, actor))
+    }
+
+    /// Takes a ticket out of the queue or its ready check, at the wish of `actor`.
+    pub(super) fn pull_out(
+        &mut self,
+        origin: Origin,
+        ticket: &Ticket,
+        reason: Reason,
+        actor: Option<&str>,
+    ) -> Step {
+        let entry = &self.entries[ticket.slot as usize];
+        if let Some(offer) = entry.offer.clone() {
+            let culprit =
+                actor.filter(|_| entry.could_know(&offer, origin.received)).map(str::to_owned);
+            let quit = Quit { id: offer.game.id, ticket: ticket.key, reason, culprit };
+            self.tell(offer.game.host, Peer::Quit(quit));
+        }
+        self.withdraw(ticket.slot, reason);
+        Step::AwaitTicket(ticket.slot)
     }
 
     /// Takes a ticket out of the queue, unless a match has it first. The first reason stands.

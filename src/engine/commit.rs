@@ -2,55 +2,107 @@
 //!
 //! 1. Every ticket must still be listed here, and the validator must pass their current data.
 //! 2. A room is taken, then every ticket's word. If either fails, nothing is kept.
-//! 3. The match is journaled.
-//! 4. Once it is durable, it is published, and each ticket's home tells its followers.
+//! 3. The match goes through its ready check and its allocation, if it has those.
+//! 4. It is journaled as assigned.
+//! 5. Once that is durable, it is published, and each ticket's home tells its followers.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use prost::Message;
 use smallvec::SmallVec;
 
-use super::matches::{Hosted, Match, Seat, Venue};
-use super::{Effect, Output, Peer, Shard, Timer};
+use super::capacity::Berth;
+use super::matches::{Hosted, Match, Seat, Stage, Venue};
+use super::{Effect, Peer, Shard};
 use crate::claim::claim_all;
-use crate::matcher::{Proposal, validate};
-use crate::model::{MatchId, SessionId, ShardId, Ticket, Time};
-use crate::wire::journal::{Fact, Matched};
-use crate::wire::{self, Notice, State};
+use crate::matcher::{Proposal, next_site, validate};
+use crate::model::{MatchId, Provisioner, Sites, Ticket};
+use crate::wire;
+use crate::wire::journal::{Fact, Matched, Proposed};
 
 impl Shard {
     pub(super) fn commit(&mut self, proposal: &Proposal) {
         let (queue, region) = (self.rules.queue_of(self.id), self.rules.region_of(self.id));
+        let tickets = proposal.picks.iter().map(|pick| &*pick.listing.ticket);
         let listed = proposal.picks.iter().all(|pick| self.index.contains(&pick.listing));
-        let Some(Ok(site)) = listed.then(|| validate(proposal, queue, region.sites, self.now))
+        let wanted = listed && !self.belongs_elsewhere(tickets.clone());
+        let Some(Ok(site)) = wanted.then(|| validate(proposal, queue, region.sites, self.now))
         else {
             self.tally.stale_proposals += 1;
             return;
         };
-        let lease_end = self.now + queue.match_lease;
 
         let id = self.directory.next_match_id();
-        let Some(room) = self.directory.rooms.take(id.0) else {
+        let berth = self.directory.capacity.reserve(site, id, self.now);
+        let Some(berth) =
+            berth.or_else(|| self.reserve_elsewhere(tickets, id, site.into_iter().collect()))
+        else {
             for pick in &proposal.picks {
                 self.tell(pick.listing.ticket.home, Peer::NoRoom(Arc::clone(&pick.listing.ticket)));
             }
             return;
         };
         if !self.claim(proposal) {
-            self.directory.rooms.release(room, id.0);
+            self.vacate(id, berth);
             self.tally.stale_proposals += 1;
             return;
         }
 
-        let game = self.arrange(proposal, id, room as u32, site);
-        let (slot, view) = (game.slot, Arc::new(game.view()));
-        self.host(game, lease_end);
-        let matched = Matched {
-            match_id: id.number(),
-            r#match: view.encode_to_vec().into(),
-            lease_end: lease_end.0,
+        let game = self.arrange(proposal, id, berth);
+        let slot = self.hosted.insert(Hosted::new(game, Some(berth))) as u32;
+        let (window, provisioner) =
+            (self.rules.queue_of(self.id).ready_check, self.rules.fleet.provisioner);
+        if window.is_some() || provisioner != Provisioner::Rooms {
+            let view = self.hosted[slot as usize].game.view().encode_to_vec().into();
+            self.record(Fact::Proposed(Proposed {
+                match_id: id.number(),
+                r#match: view,
+                slot: provisioner == Provisioner::Servers,
+            }));
+        }
+        match window {
+            Some(window) => self.open_check(slot, window),
+            None => self.proceed(slot),
+        }
+    }
+
+    /// Whether the tickets all came from one other region, which can seat them itself.
+    fn belongs_elsewhere<'a>(&self, tickets: impl Iterator<Item = &'a Ticket> + Clone) -> bool {
+        let queue = self.rules.queue_of(self.id);
+        let mut regions =
+            tickets.clone().map(|ticket| usize::from(ticket.region.load(Ordering::Relaxed)));
+        let Some(theirs) = queue.other_regions_after.and_then(|_| regions.next()) else {
+            return false;
         };
-        self.write(Fact::Matched(matched), Effect::Announce { slot, view });
+        let (region, capacity) = (&self.rules.regions[theirs], &self.directory.capacity);
+        if std::ptr::eq(region, self.rules.region_of(self.id))
+            || regions.any(|other| other != theirs)
+        {
+            false
+        } else if region.sites.is_empty() {
+            !capacity.lacks_servers(region.sites, self.now)
+        } else {
+            next_site(tickets, queue, capacity.open_sites(region.sites, self.now), self.now)
+                .is_some()
+        }
+    }
+
+    /// Reserves in the best data centre that suits the tickets, has room and has not been tried.
+    pub(super) fn reserve_elsewhere<'a>(
+        &self,
+        tickets: impl Iterator<Item = &'a Ticket> + Clone,
+        id: MatchId,
+        tried: Sites,
+    ) -> Option<Berth> {
+        let mut sites = self.rules.region_of(self.id).sites.without(tried);
+        loop {
+            let site = next_site(tickets.clone(), self.rules.queue_of(self.id), sites, self.now)?;
+            match self.directory.capacity.reserve(Some(site), id, self.now) {
+                Some(berth) => return Some(berth),
+                None => sites = sites.without(Sites(1 << site)),
+            }
+        }
     }
 
     fn claim(&mut self, proposal: &Proposal) -> bool {
@@ -64,13 +116,7 @@ impl Shard {
         )
     }
 
-    fn arrange(
-        &mut self,
-        proposal: &Proposal,
-        id: MatchId,
-        room: u32,
-        site: Option<usize>,
-    ) -> Match {
+    fn arrange(&mut self, proposal: &Proposal, id: MatchId, berth: Berth) -> Match {
         let seats = proposal.picks.iter().zip(0..).flat_map(|(pick, ticket)| {
             (0..pick.listing.size).map(move |member| Seat { team: pick.team, ticket, member })
         });
@@ -78,8 +124,9 @@ impl Shard {
             id,
             host: self.id,
             slot: self.hosted.vacant_key() as u32,
-            room,
-            venue: self.venue(site),
+            room: berth.room,
+            venue: self.venue(berth.site()),
+            server: None,
             tickets: proposal.picks.iter().map(|pick| Arc::clone(&pick.listing.ticket)).collect(),
             seats: seats.collect(),
         }
@@ -91,55 +138,39 @@ impl Shard {
             Arc::new(Venue {
                 queue: queue.name.clone(),
                 region: self.rules.region_of(self.id).name.clone(),
-                datacenter: site.map(|site| self.rules.datacenters[site].name.clone()),
+                datacenter: self.rules.datacenter_name(site),
                 teams: queue.teams.iter().map(|team| team.name.clone()).collect(),
             })
         }))
     }
 
-    pub(super) fn host(&mut self, game: Match, lease_end: Time) -> &Arc<Match> {
-        self.timers.insert((lease_end, Timer::Lease(game.slot)));
-        let hosted = Hosted { game: Arc::new(game), lease_end, ending: false, parked: Vec::new() };
-        &self.hosted.vacant_entry().insert(hosted).game
+    /// Takes on a match whose players are all ready.
+    pub(super) fn proceed(&mut self, slot: u32) {
+        match self.rules.fleet.provisioner {
+            Provisioner::Rooms => self.assign(slot),
+            Provisioner::Servers | Provisioner::Webhook => self.allocate(slot, Sites::default()),
+        }
     }
 
-    /// The match is durable.
+    pub(super) fn assign(&mut self, slot: u32) {
+        let lease_end = self.now + self.rules.queue_of(self.id).match_lease;
+        self.enter(slot, Stage::Running(None), Some(lease_end));
+        let Hosted { game, attempts, .. } = &self.hosted[slot as usize];
+        let view = Arc::new(game.view());
+        let matched = Matched {
+            match_id: game.id.number(),
+            r#match: view.encode_to_vec().into(),
+            lease_end: lease_end.0,
+            attempt: *attempts,
+        };
+        self.write(Fact::Matched(matched), Effect::Announce { slot, view });
+    }
+
+    /// The assignment is durable.
     pub(super) fn announce(&mut self, slot: u32, view: &Arc<wire::Match>) {
         let game = Arc::clone(&self.hosted[slot as usize].game);
         self.directory.publish(&game);
         self.tally.count_match(&game.tickets, self.now);
-        let mut homes: SmallVec<[ShardId; 16]> =
-            game.tickets.iter().map(|ticket| ticket.home).collect();
-        homes.sort_unstable();
-        homes.dedup();
-        for home in homes {
-            self.tell(home, Peer::Seated(Arc::clone(&game), Arc::clone(view)));
-        }
-    }
-
-    /// Tells the followers of this home's tickets, each once, and forgets the tickets.
-    pub(super) fn seat(&mut self, game: &Match, view: &wire::Match) {
-        let home = self.id;
-        let tickets = || game.tickets.iter().filter(|ticket| ticket.home == home);
-        let mut told: SmallVec<[(SessionId, &str); 16]> = SmallVec::new();
-        for ticket in tickets() {
-            self.shelve(ticket.slot);
-            self.record_wait(ticket, true);
-            let followers = self.entries.remove(ticket.slot as usize).followers();
-            told.extend(followers.into_iter().map(|session| (session, ticket.id())));
-        }
-        told.sort_by_key(|&(session, _)| session);
-        for group in told.chunk_by(|a, b| a.0 == b.0) {
-            let notice = Notice {
-                tickets: group.iter().map(|&(_, ticket)| ticket.to_owned()).collect(),
-                state: State::Assigned.into(),
-                r#match: Some(view.clone()),
-                ..Notice::default()
-            };
-            self.out.actions.push(Output::Notify(group[0].0, notice));
-        }
-        for ticket in tickets() {
-            self.unpark(ticket.slot);
-        }
+        self.tell_homes(&game, || Peer::Seated(Arc::clone(&game), Arc::clone(view)));
     }
 }

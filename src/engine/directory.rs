@@ -1,22 +1,51 @@
 //! What all the shards of a node share: who is busy, where each ticket and match is, and the rooms.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use dashmap::Entry;
 use smallvec::{SmallVec, smallvec};
 
+use super::capacity::Capacity;
 use super::matches::Match;
-use crate::claim::{Exclusive, Pool, Table, table};
-use crate::model::{Key, MatchId, Roster, ShardId, Stub, Ticket, Time, limits};
+use super::party::SharedParty;
+use crate::claim::{Exclusive, Table, table};
+use crate::model::{Key, MatchId, PassSigner, Roster, Rules, ShardId, Stub, Ticket, Time, limits};
 use crate::wire::Reason;
+use crate::wire::journal::Finished;
 
 pub struct Directory {
     pub(super) players: Exclusive<Key, Ticket>,
-    pub(super) rooms: Pool,
+    pub(super) capacity: Capacity,
+    /// By member.
+    pub(super) parties: Table<Key, SharedParty>,
+    pub(super) party_codes: Table<Key, SharedParty>,
+    pub(super) keys: Keys,
+    /// The last time at which the service may have kept players from answering.
+    last_fault: AtomicU64,
+    /// What game servers measured, by player.
+    measured: Table<Key, Measurements>,
+    /// Spares a join the look-up on a node whose servers measure nothing.
+    any_measured: AtomicBool,
     tickets: Table<Key, Packed>,
     matches: Table<MatchId, KnownMatch>,
     last_match: AtomicU64,
+}
+
+/// Data centres, each with a round trip in milliseconds.
+type Measurements = SmallVec<[(u8, f32, Expiry); 1]>;
+
+/// What the engine keeps secret. Every start of a node must give the same.
+pub struct Keys {
+    pub(super) passes: PassSigner,
+    pub(super) party_codes: [u8; 32],
+}
+
+impl Keys {
+    pub fn new(seed: &[u8; 32]) -> Self {
+        let passes = PassSigner::new(&blake3::derive_key("muster join tokens", seed));
+        Self { passes, party_codes: blake3::derive_key("muster party codes", seed) }
+    }
 }
 
 /// What a ticket's id leads to. Only `Waiting` can be ahead of the journal.
@@ -38,12 +67,19 @@ enum Packed {
 #[derive(Clone, Copy)]
 pub(super) enum KnownMatch {
     Running { host: ShardId, slot: u32 },
-    Ended { until: Expiry, verdict: Verdict },
+    Ended { until: Expiry, ending: Ending },
 }
 
-/// A digest of how a match ended, to tell a repeated result from a conflicting one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Verdict(u64);
+/// How a match ended: enough to tell a repeated result from a conflicting or a stranger's one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Ending {
+    pub reason: Reason,
+    pub result: Digest,
+    pub server: Digest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Digest(u32);
 
 /// The second at which an outcome is forgotten.
 #[derive(Clone, Copy)]
@@ -61,13 +97,22 @@ pub struct Census {
     pub tickets: usize,
     pub matches: usize,
     pub rooms: usize,
+    /// Their members and their codes.
+    pub parties: usize,
+    pub measurements: usize,
 }
 
 impl Directory {
-    pub(super) fn new(rooms: u32, last_match: u64) -> Self {
+    pub(super) fn new(rules: &Rules, keys: Keys, last_match: u64) -> Self {
         Self {
             players: Exclusive::default(),
-            rooms: Pool::new(rooms as usize),
+            capacity: Capacity::new(rules),
+            parties: table(),
+            party_codes: table(),
+            keys,
+            last_fault: AtomicU64::new(0),
+            measured: table(),
+            any_measured: AtomicBool::new(false),
             tickets: table(),
             matches: table(),
             last_match: AtomicU64::new(last_match),
@@ -79,11 +124,12 @@ impl Directory {
     pub fn sweep(&self, now: Time) {
         self.tickets.retain(|_, known| !known.expired(now));
         self.matches.retain(|_, known| !known.expired(now));
+        self.measured.retain(|_, sites| sites.iter().any(|(.., until)| !until.passed(now)));
     }
 
-    /// Whether the node knows of no ticket, not even by its outcome.
+    /// Whether the node knows of no party or ticket, not even by its outcome.
     pub fn is_empty(&self) -> bool {
-        self.tickets.is_empty()
+        self.tickets.is_empty() && self.parties.is_empty()
     }
 
     pub fn census(&self) -> Census {
@@ -91,7 +137,9 @@ impl Directory {
             players: self.players.held(),
             tickets: self.tickets.len(),
             matches: self.matches.len(),
-            rooms: self.rooms.in_use(),
+            rooms: self.capacity.held(),
+            parties: self.parties.len() + self.party_codes.len(),
+            measurements: self.measured.len(),
         }
     }
 
@@ -147,16 +195,55 @@ impl Directory {
         self.matches.get(&id).map(|known| *known).filter(|known| !known.expired(now))
     }
 
-    /// Makes a durable match visible, under its own id and its tickets'.
-    pub(super) fn publish(&self, game: &Arc<Match>) {
+    /// Makes a durable match visible under its own id.
+    pub(super) fn locate(&self, game: &Match) {
         self.note_match(game.id, KnownMatch::Running { host: game.host, slot: game.slot });
+    }
+
+    /// Makes an assigned match visible under its tickets' ids too.
+    pub(super) fn publish(&self, game: &Arc<Match>) {
+        self.locate(game);
         for ticket in &game.tickets {
             self.tickets.insert(ticket.key, Packed::Seated(Arc::clone(game)));
         }
     }
 
-    pub(super) fn remember_match(&self, id: MatchId, verdict: Verdict, at: Time) {
-        self.note_match(id, KnownMatch::Ended { until: Expiry::after(at), verdict });
+    pub(super) fn remember_match(&self, id: MatchId, ending: Ending, at: Time) {
+        self.note_match(id, KnownMatch::Ended { until: Expiry::after(at), ending });
+    }
+
+    /// The public key that checks join tokens.
+    pub fn join_key(&self) -> String {
+        self.keys.passes.public_key()
+    }
+
+    pub(super) fn note_fault(&self, now: Time) {
+        self.last_fault.fetch_max(now.0, Ordering::Relaxed);
+    }
+
+    pub(super) fn faulted_after(&self, time: Time) -> bool {
+        self.last_fault.load(Ordering::Relaxed) > time.0
+    }
+
+    pub(super) fn note_latency(&self, player: Key, site: usize, ms: f32, at: Time) {
+        self.any_measured.store(true, Ordering::Relaxed);
+        let mut sites = self.measured.entry(player).or_default();
+        sites.retain(|earlier| usize::from(earlier.0) != site);
+        sites.push((site as u8, ms, Expiry::after(at)));
+    }
+
+    pub(super) fn measurements(
+        &self,
+        player: &str,
+        now: Time,
+    ) -> impl Iterator<Item = (usize, f32)> {
+        let sites = self
+            .any_measured
+            .load(Ordering::Relaxed)
+            .then(|| self.measured.get(&Key::of(player)).map(|sites| sites.clone()));
+        let fresh =
+            sites.flatten().into_iter().flatten().filter(move |(.., until)| !until.passed(now));
+        fresh.map(|(site, ms, _)| (site.into(), ms))
     }
 
     fn note_match(&self, id: MatchId, known: KnownMatch) {
@@ -191,21 +278,31 @@ impl Expiry {
     }
 }
 
-impl Verdict {
-    pub const LEASE_EXPIRED: Self = Self(0);
-
-    /// `leavers` must be sorted. No ranks means that the lease ran out.
-    pub fn of(ranks: &[u32], leavers: &[String]) -> Self {
-        if ranks.is_empty() {
-            return Self::LEASE_EXPIRED;
-        }
-        let ranks = ranks.iter().flat_map(|rank| rank.to_le_bytes());
-        let leavers = leavers.iter().flat_map(|leaver| Key::of(leaver).to_bytes());
-        Self(Key::of(ranks.chain(leavers).collect::<SmallVec<[u8; 64]>>()).fingerprint() | 1)
+impl Ending {
+    pub fn of(finished: &Finished) -> Self {
+        let (result, server) =
+            (Digest::of(&finished.ranks, &finished.leavers), Digest::of_id(&finished.server));
+        Self { reason: finished.reason(), result, server }
     }
 
-    /// Why the match's tickets closed.
-    pub fn reason(self) -> Reason {
-        if self == Self::LEASE_EXPIRED { Reason::LeaseExpired } else { Reason::Finished }
+    pub fn voided(reason: Reason) -> Self {
+        Self { reason, result: Digest::default(), server: Digest::default() }
+    }
+}
+
+impl Digest {
+    /// `ids` must be sorted.
+    pub fn of(numbers: &[u32], ids: &[String]) -> Self {
+        let numbers = numbers.iter().flat_map(|number| number.to_le_bytes());
+        let ids = ids.iter().flat_map(|id| Key::of(id).to_bytes());
+        Self::of_id(numbers.chain(ids).collect::<SmallVec<[u8; 64]>>())
+    }
+
+    pub fn of_id(id: impl AsRef<[u8]>) -> Self {
+        if id.as_ref().is_empty() {
+            Self::default()
+        } else {
+            Self(Key::of(id).fingerprint() as u32)
+        }
     }
 }

@@ -1,16 +1,55 @@
-//! The end of a match: a result, a lease that runs out, or one player leaving early.
+//! The end of an assigned match: a result, a lease that runs out, or the loss of its server.
 
-use super::directory::{KnownMatch, Verdict};
-use super::matches::Match;
-use super::request::{Served, Step, member_of};
-use super::{Effect, Origin, Shard, Timer};
-use crate::model::{Key, MatchId, Time, limits};
-use crate::wire::journal::{Fact, Finished, Left};
-use crate::wire::{Body, Code, Empty, MatchResult, PlayerOnTicket, Problem};
+use super::directory::{Digest, Ending, KnownMatch};
+use super::matches::{Match, Stage};
+use super::request::{Served, Step};
+use super::{Effect, Origin, Shard};
+use crate::model::{Caller, MatchId, Role, Time, limits};
+use crate::wire::journal::{Fact, Finished};
+use crate::wire::{Body, Code, MatchResult, Problem, Reason};
+
+/// What a game server's call about a match leads to.
+#[expect(clippy::large_enum_variant, reason = "it is only returned")]
+pub(super) enum Reached {
+    Running(u32),
+    Ended(Ending),
+    NotYet(Step),
+}
 
 impl Shard {
-    /// The request waits for the match's end to be durable, and is then answered as a repeat is.
-    pub(super) fn report_result(&mut self, result: &mut MatchResult) -> Served {
+    /// Finds a match for a caller who claims to run it.
+    pub(super) fn reach(&self, caller: &Caller, id: &str) -> Result<Reached, Problem> {
+        let stranger = || Code::Forbidden.because("a game server acts only on its own matches");
+        match MatchId::parse(id).and_then(|id| self.directory.find_match(id, self.now)) {
+            None => Err(Code::UnknownMatch.because(format!("there is no match {id:.128?}"))),
+            Some(KnownMatch::Running { host, .. }) if host != self.id => {
+                Ok(Reached::NotYet(Step::Forward(host)))
+            }
+            Some(KnownMatch::Running { slot, .. }) => match &self.hosted[slot as usize] {
+                hosted if !hosted.game.is_run_by(caller) => Err(stranger()),
+                hosted => match hosted.stage {
+                    Stage::Running(_) => Ok(Reached::Running(slot)),
+                    Stage::Ending => Ok(Reached::NotYet(Step::AwaitMatch(slot))),
+                    Stage::Checking(_) | Stage::Allocating(_) => {
+                        Err(Code::WrongState.because("the match has not been assigned"))
+                    }
+                },
+            },
+            Some(KnownMatch::Ended { ending, .. }) => {
+                let own = caller.role == Role::Backend
+                    || caller.subject == id
+                    || Digest::of_id(&caller.subject) == ending.server;
+                if own { Ok(Reached::Ended(ending)) } else { Err(stranger()) }
+            }
+        }
+    }
+
+    pub(super) fn report_result(
+        &mut self,
+        origin: Origin,
+        caller: &Caller,
+        result: &mut MatchResult,
+    ) -> Served {
         if result.ranks.is_empty()
             || result.ranks.len().max(result.leavers.len()) > limits::MATCH_SIZE
         {
@@ -19,88 +58,59 @@ impl Shard {
         }
         result.leavers.sort_unstable();
         result.leavers.dedup();
-        let id = &result.match_id;
-        match MatchId::parse(id).and_then(|id| self.directory.find_match(id, self.now)) {
-            None => Err(Code::UnknownMatch.because(format!("there is no match {id:.128?}"))),
-            Some(KnownMatch::Running { host, .. }) if host != self.id => Ok(Step::Forward(host)),
-            Some(KnownMatch::Running { slot, .. }) => {
-                let hosted = &self.hosted[slot as usize];
-                if !hosted.ending {
-                    check_result(result, &hosted.game)?;
-                    self.finish(slot, result.ranks.clone(), result.leavers.clone());
+        match self.reach(caller, &result.match_id)? {
+            Reached::NotYet(step) => Ok(step),
+            Reached::Running(slot) => {
+                check_result(result, &self.hosted[slot as usize].game)?;
+                self.finish(slot, Reason::Finished, Some(std::mem::take(result)));
+                self.after_writes(Effect::Done(origin));
+                Ok(Step::Written)
+            }
+            Reached::Ended(Ending { reason: Reason::Finished, result: earlier, .. }) => {
+                if earlier == Digest::of(&result.ranks, &result.leavers) {
+                    Ok(Step::Answer(Body::DONE_BEFORE))
+                } else {
+                    Err(Code::ResultConflict.because("the match already has another result"))
                 }
-                Ok(Step::AwaitMatch(slot))
             }
-            Some(KnownMatch::Ended { verdict: Verdict::LEASE_EXPIRED, .. }) => {
-                Err(Code::ResultConflict.because("the match's lease ran out before any result"))
-            }
-            Some(KnownMatch::Ended { verdict, .. })
-                if verdict != Verdict::of(&result.ranks, &result.leavers) =>
-            {
-                Err(Code::ResultConflict.because("the match already has another result"))
-            }
-            Some(KnownMatch::Ended { .. }) => Ok(Step::Answer(Body::Done(Empty {}))),
+            Reached::Ended(Ending { reason, .. }) => Err(Code::ResultConflict
+                .because(format!("the match has ended with no result: {reason}"))),
         }
     }
 
-    /// Journals the end of a match. No ranks means that its lease ran out.
-    pub(super) fn finish(&mut self, slot: u32, ranks: Vec<u32>, leavers: Vec<String>) {
-        let hosted = &mut self.hosted[slot as usize];
-        hosted.ending = true;
-        self.timers.remove(&(hosted.lease_end, Timer::Lease(slot)));
-        let mut stubs = Vec::with_capacity(32 * hosted.game.seats.len());
-        for ticket in &hosted.game.tickets {
+    pub(super) fn finish(&mut self, slot: u32, reason: Reason, result: Option<MatchResult>) {
+        self.enter(slot, Stage::Ending, None);
+        let game = &self.hosted[slot as usize].game;
+        let mut stubs = Vec::with_capacity(32 * game.seats.len());
+        for ticket in &game.tickets {
             ticket.stub().pack(&mut stubs);
         }
-        let verdict = Verdict::of(&ranks, &leavers);
-        let finished =
-            Finished { match_id: hosted.game.id.number(), ranks, leavers, stubs: stubs.into() };
-        self.write(Fact::Finished(finished), Effect::FreeMatch { slot, verdict });
+        let MatchResult { ranks, leavers, .. } = result.unwrap_or_default();
+        let server = game.server.as_ref().map(|server| server.id.clone()).unwrap_or_default();
+        let finished = Finished {
+            match_id: game.id.number(),
+            ranks,
+            leavers,
+            stubs: stubs.into(),
+            reason: reason.into(),
+            server,
+        };
+        let ending = Ending::of(&finished);
+        self.record(Fact::Finished(finished));
+        self.give_up_berth(slot, reason != Reason::LeaseExpired);
+        self.after_writes(Effect::FreeMatch { slot, ending });
     }
 
     /// The end of the match is durable.
-    pub(super) fn free_match(&mut self, slot: u32, verdict: Verdict, at: Time) {
+    pub(super) fn free_match(&mut self, slot: u32, ending: Ending, at: Time) {
         let hosted = self.hosted.remove(slot as usize);
         let game = &hosted.game;
-        self.directory.rooms.release(game.room as usize, game.id.0);
         for ticket in &game.tickets {
-            self.directory.discharge(ticket, verdict.reason(), at);
+            self.directory.discharge(ticket, ending.reason, at);
         }
-        self.directory.remember_match(game.id, verdict, at);
-        *self.tally.closed.entry(verdict.reason()).or_default() += game.tickets.len() as u64;
-        for request in hosted.parked {
-            self.serve(request);
-        }
-    }
-
-    pub(super) fn leave_match(
-        &mut self,
-        origin: Origin,
-        game: &Match,
-        target: &PlayerOnTicket,
-    ) -> Served {
-        if game.host != self.id {
-            return Ok(Step::Forward(game.host));
-        }
-        let slot = game.slot;
-        if self.hosted[slot as usize].ending {
-            return Ok(Step::AwaitMatch(slot));
-        }
-        let ticket = game.tickets.iter().position(|ticket| ticket.id() == target.ticket);
-        let ticket = ticket.expect("a seated ticket is in its match");
-        let member = member_of(&game.tickets[ticket], &target.player)?;
-        let holder = self.directory.players.holder(Key::of(&target.player));
-        if holder.is_none_or(|holder| holder.key != game.tickets[ticket].key) {
-            return Ok(Step::Answer(Body::Done(Empty {})));
-        }
-        let left = Left { match_id: game.id.number(), player: target.player.clone() };
-        self.write(Fact::Left(left), Effect::FreePlayer { slot, ticket, member, origin });
-        Ok(Step::Written)
-    }
-
-    pub(super) fn free_player(&mut self, slot: u32, ticket: usize, member: usize) {
-        let ticket = &self.hosted[slot as usize].game.tickets[ticket];
-        self.directory.players.release(Key::of(ticket.player_id(member)), ticket);
+        self.directory.remember_match(game.id, ending, at);
+        *self.tally.closed.entry(ending.reason).or_default() += game.tickets.len() as u64;
+        hosted.parked.into_iter().for_each(|request| self.serve(request));
     }
 }
 

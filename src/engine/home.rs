@@ -1,8 +1,10 @@
 //! What a home shard keeps for each of its tickets, and where it lists them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::offer::Offer;
 use super::presence::Presence;
 use super::request::{Served, Step, member_of};
 use super::review::Told;
@@ -27,6 +29,14 @@ pub(super) struct Entry {
     pub gateway: Option<SessionId>,
     /// Its players' own connections, if any has ever followed it.
     pub presence: Option<Box<Presence>>,
+    /// The unfinished match that it is in.
+    pub offer: Option<Arc<Offer>>,
+    /// Whether it was answered with that offer, or answered it.
+    pub knows_offer: bool,
+    /// Why its last match fell through.
+    pub setback: Reason,
+    /// Its matches that got no server.
+    pub failures: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,9 +49,14 @@ pub(super) enum Phase {
 }
 
 impl Entry {
-    pub fn new(ticket: Arc<Ticket>, placement: Placement, tethered: bool) -> Self {
+    pub fn new(ticket: Arc<Ticket>, placement: Placement, presence: Option<Box<Presence>>) -> Self {
+        ticket.region.store(placement.region, Ordering::Relaxed);
         Self {
-            presence: tethered.then(|| Box::new(Presence::new(ticket.size(), true))),
+            presence,
+            offer: None,
+            knows_offer: false,
+            setback: Reason::Unspecified,
+            failures: 0,
             ticket,
             placement,
             phase: Phase::Joining,
@@ -77,10 +92,9 @@ impl Shard {
     /// Lists or unlists a ticket everywhere, to suit its state.
     pub(super) fn relist(&mut self, slot: u32) {
         let entry = &self.entries[slot as usize];
-        self.set_listed(
-            slot,
-            entry.phase == Phase::Queued && entry.leaving.is_none() && !entry.away(),
-        );
+        let in_play =
+            entry.phase == Phase::Queued && entry.leaving.is_none() && entry.offer.is_none();
+        self.set_listed(slot, in_play && !entry.away() && !self.resting.contains_key(&slot));
     }
 
     fn set_listed(&mut self, slot: u32, listed: bool) {
@@ -100,21 +114,57 @@ impl Shard {
         self.set_listed(slot, false);
         self.timers.remove(&self.deadline(&self.entries[slot as usize].ticket));
         self.stop_grace(slot);
+        if let Some(timer) = self.widening(slot) {
+            self.timers.remove(&timer);
+        }
+        if let Some(until) = self.resting.remove(&slot) {
+            self.timers.remove(&(until, Timer::Rest(slot)));
+        }
+    }
+
+    /// When a ticket is next listed in more regions.
+    pub(super) fn widening(&self, slot: u32) -> Option<(Time, Timer)> {
+        let entry = &self.entries[slot as usize];
+        Some((
+            entry.ticket.joined + entry.placement.next_widening(&self.rules)?,
+            Timer::Widen(slot),
+        ))
+    }
+
+    pub(super) fn widen(&mut self, slot: u32) {
+        let entry = &self.entries[slot as usize];
+        self.place(
+            slot,
+            entry.placement.after_waiting(self.now - entry.ticket.joined, &self.rules),
+        );
+        self.timers.extend(self.widening(slot));
+    }
+
+    fn place(&mut self, slot: u32, placement: Placement) {
+        if placement != self.entries[slot as usize].placement {
+            self.set_listed(slot, false);
+            let entry = &mut self.entries[slot as usize];
+            entry.placement = placement;
+            entry.ticket.region.store(placement.region, Ordering::Relaxed);
+            self.relist(slot);
+        }
     }
 
     pub(super) fn report_latency(
         &mut self,
         origin: Origin,
         ticket: &Ticket,
-        report: &LatencyReport,
+        report: &mut LatencyReport,
     ) -> Served {
         if let Some(step) = self.defer(ticket) {
             return Ok(step);
         }
         check_latency(&report.latency)?;
+        self.trust_measurements(&report.player, &mut report.latency);
         ticket.set_latency(member_of(ticket, &report.player)?, &report.latency, &self.rules);
         self.follow_latency(ticket.slot);
-        if self.obstacle(&self.entries[ticket.slot as usize]) == Some(Need::Latency) {
+        let entry = &self.entries[ticket.slot as usize];
+        if entry.offer.is_none() && self.obstacle(entry) == Some(Need::Latency) {
             self.notify_waiting(ticket.slot);
         }
         let fact = Fact::LatencyReported(LatencyReported { report: Some(report.clone()) });
@@ -125,12 +175,7 @@ impl Shard {
     /// Moves a ticket that named no region to the one that is now nearest.
     pub(super) fn follow_latency(&mut self, slot: u32) {
         let entry = &self.entries[slot as usize];
-        let placement = entry.placement.after_probing(&entry.ticket, &self.rules);
-        if placement != entry.placement {
-            self.set_listed(slot, false);
-            self.entries[slot as usize].placement = placement;
-            self.relist(slot);
-        }
+        self.place(slot, entry.placement.after_probing(&entry.ticket, &self.rules));
     }
 
     pub(super) fn report_no_room(&mut self, ticket: &Arc<Ticket>) {

@@ -6,6 +6,7 @@ use prost::Message;
 
 use super::directory::{Conflict, Known};
 use super::home::{Entry, Phase};
+use super::presence::{Link, Presence};
 use super::request::{Served, Step};
 use super::{Effect, Origin, Shard};
 use crate::claim::GiveBack;
@@ -18,16 +19,21 @@ const MAX_UNSYNCED: usize = 50_000;
 const RETRY_AFTER_MS: u32 = 1000;
 
 impl Shard {
+    /// `links` are the members' connections, if a party is being queued.
     pub(super) fn join(
         &mut self,
         origin: Origin,
         caller: &Caller,
-        request: &wire::Ticket,
+        request: &mut wire::Ticket,
+        links: Option<&[Link]>,
     ) -> Served {
         check_ticket(request)?;
         let key = Key::of(&request.id);
         if let Some(known) = self.directory.ticket(key, self.now) {
             return self.join_again(origin, caller, request, known);
+        }
+        for player in &mut request.players {
+            self.trust_measurements(&player.id, &mut player.latency);
         }
         let placement = Placement::of(request, &self.rules)?;
         let home = placement.home(&self.rules);
@@ -41,11 +47,14 @@ impl Shard {
         match self.directory.enrol(&ticket) {
             Ok(()) => {}
             // Another shard took the id a moment ago.
-            Err(Conflict::Id) => return self.join(origin, caller, request),
+            Err(Conflict::Id) => return self.join(origin, caller, request, links),
             Err(Conflict::Player(busy)) => return Err(player_busy(&ticket, busy)),
         }
-        let tethered = caller.role == Role::Player && origin.connected;
-        self.entries.insert(Entry::new(ticket, placement, tethered));
+        let own = [Link::Tethered(origin.session)];
+        let links = links.or((caller.role == Role::Player && origin.connected).then_some(&own));
+        let presence = links.map(Presence::of);
+        let tethered = presence.iter().flat_map(|presence| presence.tethered()).collect();
+        self.entries.insert(Entry::new(ticket, placement, presence));
         self.follow(slot, origin, caller);
 
         let key = key.to_bytes().to_vec().into();
@@ -54,7 +63,7 @@ impl Shard {
         Ok(Step::Written)
     }
 
-    fn check_load(&self) -> Result<(), Problem> {
+    pub(super) fn check_load(&self) -> Result<(), Problem> {
         let detail = if self.entries.len() >= self.rules.max_waiting {
             "the queue is full"
         } else if self.effects.len() >= MAX_UNSYNCED {
@@ -84,7 +93,7 @@ impl Shard {
         if !same {
             return Err(Code::IdTaken.because(format!("ticket {:?} has other players", request.id)));
         }
-        let mut step = self.report(known, &request.id, Some((origin, caller)))?;
+        let mut step = self.report(known, &request.id, caller, Some(origin))?;
         if let Step::Answer(Body::Status(status)) = &mut step {
             status.repeat = true;
         }
@@ -96,6 +105,11 @@ impl Shard {
         self.tally.joined += 1;
         let status = self.first_status(slot);
         self.answer(joiner, Body::Status(status));
+        // The rest of a party have yet to learn that it is queued.
+        if self.entries[slot as usize].followers().iter().any(|&session| session != joiner.session)
+        {
+            self.notify_waiting(slot);
+        }
         self.open(slot);
         self.unpark(slot);
     }
@@ -103,9 +117,17 @@ impl Shard {
     /// Puts a ticket in play.
     pub(super) fn open(&mut self, slot: u32) {
         self.timers.insert(self.deadline(&self.entries[slot as usize].ticket));
-        let entry = &mut self.entries[slot as usize];
-        entry.phase = Phase::Queued;
-        match entry.ticket.word.give_back() {
+        self.timers.extend(self.widening(slot));
+        self.entries[slot as usize].phase = Phase::Queued;
+        self.review_presence(slot);
+        // A ticket may be recovered in the middle of a match, which then holds its word.
+        if self.entries[slot as usize].offer.is_none() {
+            self.give_back(slot);
+        }
+    }
+
+    pub(super) fn give_back(&mut self, slot: u32) {
+        match self.entries[slot as usize].ticket.word.give_back() {
             GiveBack::Opened => self.relist(slot),
             GiveBack::Closed => self.close(slot),
         }

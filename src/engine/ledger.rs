@@ -1,15 +1,15 @@
 //! Works out which records of a log still matter.
 //!
-//! A record is about a ticket or a match, and matters until that ends. The record of the ending is
+//! A record is about a ticket, a match, an attempt, a server or a party, and matters until that ends. The record of the ending is
 //! an *outcome*: it stands alone, and matters for the retention period. So a log can be replaced
 //! by its open records and its recent outcomes. A checkpoint writes those down, and recovery loads
 //! them. Only places are kept here, which is why the log is read twice.
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::model::{Key, Stub, Time};
-use crate::wire::journal::{Fact, Record};
+use crate::wire::journal::{Accepted, Arrived, Fact, Left, Matched, Proposed, Record};
 
 /// A record's place in the order that it was applied.
 type Place = u64;
@@ -19,45 +19,95 @@ pub struct Ledger {
     applied: Place,
     clock: Time,
     tickets: HashMap<Key, Place>,
-    /// For each open ticket, the latest report of each player that made one.
-    latencies: HashMap<Key, SmallVec<[(Key, Place); 1]>>,
+    /// For each open ticket: its wish to leave, and each player's latest latency report.
+    amendments: HashMap<Key, SmallVec<[(Key, Place); 1]>>,
     matches: HashMap<u64, SmallVec<[Place; 2]>>,
+    /// Subjects for which only the latest record matters.
+    latest: HashMap<Subject, Place>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Subject {
+    Attempt(u64, u32),
+    Server(Key),
+    Party(u64),
 }
 
 pub fn is_outcome(record: &Record) -> bool {
-    matches!(record.fact, Some(Fact::Closed(_) | Fact::Finished(_)))
+    matches!(
+        record.fact,
+        Some(Fact::Closed(_) | Fact::Finished(_) | Fact::Voided(_) | Fact::Measured(_))
+    )
 }
 
 impl Ledger {
     pub fn apply(&mut self, record: &Record) {
-        let place = self.applied;
-        self.applied += 1;
         self.clock = self.clock.max(Time(record.at));
-        match &record.fact {
-            None => {}
-            Some(Fact::Joined(joined)) => {
+        if let Some(fact) = &record.fact {
+            self.note(fact);
+        }
+        self.applied += 1;
+    }
+
+    fn note(&mut self, fact: &Fact) {
+        let place = self.applied;
+        match fact {
+            Fact::Joined(joined) => {
                 let key = joined.key.first_chunk().copied().unwrap_or_default();
                 self.tickets.insert(Key::from_bytes(key), place);
             }
-            Some(Fact::LatencyReported(reported)) => {
+            Fact::LatencyReported(reported) => {
                 let report = reported.report.clone().unwrap_or_default();
-                let (ticket, player) = (Key::of(report.ticket), Key::of(report.player));
-                // Another shard may have played the ticket to its end while this was being written.
-                if self.tickets.contains_key(&ticket) {
-                    let reports = self.latencies.entry(ticket).or_default();
-                    reports.retain(|report| report.0 != player);
-                    reports.push((player, place));
-                }
+                self.amend(&report.ticket, &report.player);
             }
-            Some(Fact::Closed(closed)) => self.end_tickets(&closed.stub),
-            Some(Fact::Matched(matched)) => {
-                self.matches.entry(matched.match_id).or_default().push(place)
+            // No player has an empty id.
+            Fact::Leaving(leaving) => self.amend(&leaving.ticket, ""),
+            Fact::Closed(closed) => self.end_tickets(&closed.stub),
+            // `Matched` says all that the ready check's records said.
+            Fact::Proposed(Proposed { match_id, .. }) | Fact::Matched(Matched { match_id, .. }) => {
+                self.matches.insert(*match_id, smallvec![place]);
             }
-            Some(Fact::Left(left)) => self.matches.entry(left.match_id).or_default().push(place),
-            Some(Fact::Finished(finished)) => {
+            Fact::Accepted(Accepted { match_id, .. })
+            | Fact::Left(Left { match_id, .. })
+            | Fact::Arrived(Arrived { match_id, .. }) => {
+                self.matches.entry(*match_id).or_default().push(place)
+            }
+            Fact::Voided(voided) => drop(self.matches.remove(&voided.match_id)),
+            Fact::Finished(finished) => {
                 self.matches.remove(&finished.match_id);
                 self.end_tickets(&finished.stubs);
             }
+            Fact::Attempted(tried) => {
+                self.replace(Subject::Attempt(tried.match_id, tried.attempt), true)
+            }
+            Fact::Reclaimed(freed) => {
+                self.replace(Subject::Attempt(freed.match_id, freed.attempt), false)
+            }
+            Fact::ServerChanged(server) => {
+                self.replace(Subject::Server(Key::of(&server.id)), server.registration.is_some())
+            }
+            Fact::PartyChanged(party) => {
+                self.replace(Subject::Party(party.party), !party.members.is_empty())
+            }
+            Fact::Measured(_) => {}
+        }
+    }
+
+    fn amend(&mut self, ticket: &str, topic: &str) {
+        let (ticket, topic) = (Key::of(ticket), Key::of(topic));
+        // Another shard may have played the ticket to its end while this was being written.
+        if self.tickets.contains_key(&ticket) {
+            let amendments = self.amendments.entry(ticket).or_default();
+            amendments.retain(|amendment| amendment.0 != topic);
+            amendments.push((topic, self.applied));
+        }
+    }
+
+    fn replace(&mut self, subject: Subject, stays_open: bool) {
+        if stays_open {
+            self.latest.insert(subject, self.applied);
+        } else {
+            self.latest.remove(&subject);
         }
     }
 
@@ -69,8 +119,9 @@ impl Ledger {
     /// Says of each record, in the order that they were applied, whether it is still open.
     pub fn into_sieve(self) -> impl FnMut() -> bool {
         let mut open: Vec<Place> = self.tickets.into_values().collect();
-        open.extend(self.latencies.into_values().flatten().map(|(_, place)| place));
+        open.extend(self.amendments.into_values().flatten().map(|(_, place)| place));
         open.extend(self.matches.into_values().flatten());
+        open.extend(self.latest.into_values());
         open.sort_unstable();
         let (mut open, mut places) = (open.into_iter().peekable(), 0..);
         move || places.next().is_some_and(|place| open.next_if_eq(&place).is_some())
@@ -79,7 +130,7 @@ impl Ledger {
     fn end_tickets(&mut self, stubs: &[u8]) {
         for stub in Stub::unpack(stubs) {
             self.tickets.remove(&stub.key);
-            self.latencies.remove(&stub.key);
+            self.amendments.remove(&stub.key);
         }
     }
 }

@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Request;
-use crate::model::{MatchId, ShardId, Ticket, Time};
-use crate::wire;
+use smallvec::SmallVec;
 
-#[derive(Debug)]
+use super::capacity::Berth;
+use super::directory::Digest;
+use super::ready::Check;
+use super::{Attempt, Peer, Request, Shard, Timer};
+use crate::model::{Caller, MatchId, Role, ShardId, Sites, Ticket, Time};
+use crate::wire::{self, Reason};
+
+#[derive(Clone, Debug)]
 pub struct Match {
     pub(super) id: MatchId,
     pub(super) host: ShardId,
@@ -14,12 +19,14 @@ pub struct Match {
     pub(super) slot: u32,
     pub(super) room: u32,
     pub(super) venue: Arc<Venue>,
+    /// Set once a provisioner has given one.
+    pub(super) server: Option<Arc<wire::GameServer>>,
     pub(super) tickets: Box<[Arc<Ticket>]>,
     pub(super) seats: Box<[Seat]>,
 }
 
 /// The names in a match. They are kept with it, since the rules may change while it runs.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Venue {
     pub queue: String,
     pub region: String,
@@ -38,15 +45,90 @@ pub(super) struct Seat {
 /// What only the host knows of a match.
 pub(super) struct Hosted {
     pub game: Arc<Match>,
-    pub lease_end: Time,
-    /// Its `Finished` record is not durable yet.
-    pub ending: bool,
+    pub stage: Stage,
+    /// When the stage runs out.
+    pub due: Time,
+    /// Absent if the rules have changed so that no pool has its room.
+    pub berth: Option<Berth>,
+    /// How many times a provisioner has been asked.
+    pub attempts: u32,
     /// Requests that wait for it to end.
     pub parked: Vec<Request>,
 }
 
+/// It changes when a record is written. Nobody is told until that is durable.
+pub(super) enum Stage {
+    Checking(Box<Check>),
+    /// With the data centres that have been tried.
+    Allocating(Sites),
+    /// With the absentees, once its server has confirmed the roster.
+    Running(Option<Digest>),
+    /// Its last record is not durable yet.
+    Ending,
+}
+
+impl Hosted {
+    pub fn new(game: Match, berth: Option<Berth>) -> Self {
+        Self {
+            game: Arc::new(game),
+            stage: Stage::Ending,
+            due: Time::default(),
+            berth,
+            attempts: 0,
+            parked: Vec::new(),
+        }
+    }
+
+    /// The latest attempt, if there has been one.
+    pub fn attempt(&self) -> Option<Attempt> {
+        (self.attempts > 0).then_some(Attempt { id: self.game.id, number: self.attempts })
+    }
+}
+
+impl Shard {
+    /// Moves a match to a stage that runs out at `due`.
+    pub(super) fn enter(&mut self, slot: u32, stage: Stage, due: Option<Time>) {
+        self.set_due(slot, due);
+        if let Stage::Checking(check) =
+            std::mem::replace(&mut self.hosted[slot as usize].stage, stage)
+        {
+            self.cohorts.settle(check.opened);
+        }
+    }
+
+    pub(super) fn set_due(&mut self, slot: u32, due: Option<Time>) {
+        let hosted = &mut self.hosted[slot as usize];
+        self.timers.remove(&(hosted.due, Timer::Stage(slot)));
+        if let Some(due) = due {
+            hosted.due = due;
+            self.timers.insert((due, Timer::Stage(slot)));
+        }
+    }
+
+    pub(super) fn end_stage(&mut self, slot: u32, due: Time) {
+        self.notice_delay(due);
+        match self.hosted[slot as usize].stage {
+            Stage::Checking(_) => self.expire_check(slot),
+            Stage::Allocating(_) => self.retry(slot),
+            Stage::Running(_) => self.finish(slot, Reason::LeaseExpired, None),
+            Stage::Ending => unreachable!("an ending match has no timer"),
+        }
+    }
+
+    /// Sends a message to each shard that is home to one of a match's tickets.
+    pub(super) fn tell_homes(&mut self, game: &Match, message: impl Fn() -> Peer) {
+        let mut homes: SmallVec<[ShardId; 16]> =
+            game.tickets.iter().map(|ticket| ticket.home).collect();
+        homes.sort_unstable();
+        homes.dedup();
+        for home in homes {
+            self.tell(home, message());
+        }
+    }
+}
+
 impl Match {
-    pub(super) fn view(&self) -> wire::Match {
+    pub fn view(&self) -> wire::Match {
         let team = |name: &String| wire::Team { name: name.clone(), players: Vec::new() };
         let mut teams: Vec<_> = self.venue.teams.iter().map(team).collect();
         for seat in &self.seats {
@@ -54,7 +136,7 @@ impl Match {
             teams[usize::from(seat.team)].players.push(wire::Seat {
                 id: ticket.player_id(seat.member.into()).to_owned(),
                 ticket: ticket.id().to_owned(),
-                role: None,
+                ..wire::Seat::default()
             });
         }
         wire::Match {
@@ -63,8 +145,21 @@ impl Match {
             region: self.venue.region.clone(),
             datacenter: self.venue.datacenter.clone(),
             room: self.room,
+            server: self.server.as_deref().cloned(),
             teams,
         }
+    }
+
+    /// Whether the caller may speak for the match: a backend, its server, or the holder of a token
+    /// for this match alone.
+    pub(super) fn is_run_by(&self, caller: &Caller) -> bool {
+        caller.role == Role::Backend
+            || self.server.as_ref().is_some_and(|server| server.id == caller.subject)
+            || MatchId::parse(&caller.subject) == Some(self.id)
+    }
+
+    pub(super) fn players(&self) -> impl Iterator<Item = &str> {
+        self.tickets.iter().flat_map(|ticket| ticket.player_ids())
     }
 
     /// The places of a player's ticket in the match, and of the player on it.

@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use super::capacity::Berth;
 use super::matches::Match;
+use super::offer::Offer;
+use super::ready::Quit;
+use super::void::Setback;
+use super::{Attempt, Order, Reply};
 use crate::matcher::{Proposal, Snapshot};
-use crate::model::{Caller, SessionId, ShardId, Ticket, Time};
+use crate::model::{Caller, MatchId, SessionId, ShardId, Ticket, Time};
 use crate::wire::journal::Record;
-use crate::wire::{self, Body, Command, Notice};
+use crate::wire::{self, Body, Command};
 
 #[derive(Debug)]
 pub enum Input {
@@ -20,6 +25,10 @@ pub enum Input {
         caller: Arc<Caller>,
     },
     Peer(Peer),
+    /// From a host to the steward, which is the provisioner of registered servers.
+    Order(ShardId, Order),
+    /// What came of an order. It may be late, repeated or lost.
+    Reply(Attempt, Reply),
     Proposal(Proposal),
     /// The last proposal of the round has been given.
     RoundEnded,
@@ -56,8 +65,24 @@ pub enum Peer {
     Dropped(Arc<Ticket>),
     /// To a ticket's home: it had a match, but no room.
     NoRoom(Arc<Ticket>),
-    /// To the homes of a match's tickets: the match is durable.
+    /// To the homes of a match's tickets: how far it has durably got.
+    Offered(Arc<Offer>),
+    /// To the homes of a match's tickets: it is assigned.
     Seated(Arc<Match>, Arc<wire::Match>),
+    /// To the homes of a match's tickets: it fell through, and their words are yours to give back.
+    Returned(Arc<Setback>),
+    /// To a host: a ticket in a ready check wants out.
+    Quit(Quit),
+    /// To a host: a registered server's reply, which is owed an answer.
+    Answered(Attempt, Reply, Origin),
+    /// To a host: a server that has no order for the attempt says that it is ready.
+    Repeated(Attempt, Arc<wire::GameServer>, Origin),
+    /// To the steward: this match no longer needs this slot.
+    Vacated(MatchId, Berth),
+    /// From a host to the steward: this match was recovered in this slot.
+    Resumed(ShardId, MatchId, Berth),
+    /// To a host: the server of this slot is gone.
+    ServerLost(MatchId, Berth),
 }
 
 #[derive(Default)]
@@ -70,7 +95,10 @@ pub struct Outputs {
 
 pub enum Output {
     Answer(Origin, Body),
-    Notify(SessionId, Notice),
+    /// A notice, or a party that has changed.
+    Notify(SessionId, Body),
+    /// Have the outside provisioner carry this out, and give the shard an [`Input::Reply`].
+    Provision(Order),
     Send(ShardId, Input),
     /// Run the matcher, then give each proposal and [`Input::RoundEnded`].
     Round(Snapshot),

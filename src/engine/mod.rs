@@ -11,6 +11,11 @@
 //! after the write is durable.* So whatever a record allows (an answer, a notice, a freed player
 //! or room) waits in the shard as an [`Effect`] until the driver reports that record durable.
 
+mod allocate;
+mod amnesty;
+mod attendance;
+mod authority;
+mod capacity;
 mod close;
 mod commit;
 mod directory;
@@ -21,13 +26,21 @@ mod join;
 mod ledger;
 mod matches;
 mod message;
+mod offer;
+mod orders;
+mod party;
+mod party_calls;
 mod presence;
+mod ready;
 mod recovery;
+mod registry;
 mod request;
 mod review;
 mod rig;
+mod start;
 mod status;
 mod tally;
+mod void;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -35,7 +48,8 @@ use std::time::Duration;
 
 use slab::Slab;
 
-pub use directory::{Census, Directory};
+pub use allocate::{Attempt, Order, Reply};
+pub use directory::{Census, Directory, Keys};
 pub use ledger::{Ledger, is_outcome};
 pub use message::{Input, Origin, Output, Outputs, Peer, Request};
 pub use recovery::{Illegal, Recovery};
@@ -43,11 +57,15 @@ pub use rig::Rig;
 pub use tally::{Tally, histogram};
 
 use crate::matcher::{Index, Snapshot};
-use crate::model::{Rules, ShardId, Time};
+use crate::model::{MatchId, Rules, ShardId, Time};
 use crate::wire::journal::{Fact, Record};
 use crate::wire::{self, Body, Reason};
 use home::Entry;
 use matches::{Hosted, Venue};
+
+/// The shard that also keeps what belongs to the whole node: parties, game servers, and whatever
+/// the rules no longer have a shard for.
+const STEWARD: ShardId = ShardId(0);
 
 pub struct Shard {
     id: ShardId,
@@ -65,6 +83,16 @@ pub struct Shard {
     hosted: Slab<Hosted>,
     /// By data centre.
     venues: BTreeMap<Option<usize>, Arc<Venue>>,
+    /// Attempts whose rooms are out of use until a provisioner confirms that nothing runs there.
+    revoking: Slab<allocate::Revocation>,
+    /// Where each is in `revoking`.
+    revocations: BTreeMap<Attempt, u32>,
+    /// When each ticket that is backing off after a failed allocation is listed again.
+    resting: BTreeMap<u32, Time>,
+    cohorts: amnesty::Cohorts,
+    /// These two are empty except in the steward.
+    registry: registry::Registry,
+    parties: party::Parties,
     timers: BTreeSet<(Time, Timer)>,
     round: Round,
     forecast: forecast::Forecast,
@@ -72,18 +100,28 @@ pub struct Shard {
 
     /// How many records this shard has written since the node started.
     written: u64,
+    /// How many of those are durable.
+    durable: u64,
     /// Each with the count of records that must be durable first, and when it was written.
     effects: VecDeque<(u64, Time, Effect)>,
     tally: Tally,
 }
 
-/// Each names a slot in `entries` or `hosted`, and is removed before that slot is reused.
+/// One that names a slot in one of the shard's slabs is removed before that slot is reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Deadline(u32),
     Grace(u32),
-    Lease(u32),
-    /// The one timer that names no slot.
+    Rest(u32),
+    Widen(u32),
+    /// The end of a match's present stage.
+    Stage(u32),
+    Revoke(u32),
+    Server(u32),
+    Party(u32),
+    /// Watches for stalls and mass silence while ready checks are open.
+    Pulse,
+    /// Looks for waiting tickets that have news.
     Review,
 }
 
@@ -97,11 +135,46 @@ enum Round {
 
 /// What a record allows once it is durable.
 enum Effect {
-    Open { slot: u32, joiner: Origin },
-    Release { slot: u32, reason: Reason },
-    Announce { slot: u32, view: Arc<wire::Match> },
-    FreePlayer { slot: u32, ticket: usize, member: usize, origin: Origin },
-    FreeMatch { slot: u32, verdict: directory::Verdict },
+    Open {
+        slot: u32,
+        joiner: Origin,
+    },
+    Release {
+        slot: u32,
+        reason: Reason,
+    },
+    Offer(Arc<offer::Offer>),
+    /// One more accept, for the match in this slot.
+    Count(u32),
+    Announce {
+        slot: u32,
+        view: Arc<wire::Match>,
+    },
+    Return {
+        slot: u32,
+        setback: Arc<void::Setback>,
+    },
+    FreePlayers {
+        slot: u32,
+        players: Vec<String>,
+    },
+    FreeMatch {
+        slot: u32,
+        ending: directory::Ending,
+    },
+    Order(Order),
+    Revoke(Attempt),
+    /// To a host: the attempt has no server to run on.
+    Revoked(ShardId, Attempt),
+    Vacate(MatchId, capacity::Berth),
+    Enlist(Arc<wire::GameServer>),
+    Dismiss(Box<registry::Server>),
+    /// The change to the party in this slot.
+    Regroup {
+        slot: u32,
+        change: Box<party::Change>,
+    },
+    Answer(Origin, Box<Body>),
     Done(Origin),
 }
 
@@ -118,11 +191,18 @@ impl Shard {
             index: Index::default(),
             hosted: Slab::new(),
             venues: BTreeMap::new(),
+            revoking: Slab::new(),
+            revocations: BTreeMap::new(),
+            resting: BTreeMap::new(),
+            cohorts: amnesty::Cohorts::default(),
+            registry: registry::Registry::default(),
+            parties: party::Parties::default(),
             timers: BTreeSet::new(),
             round: Round::Idle,
             forecast: Default::default(),
             reviews: Default::default(),
             written: 0,
+            durable: 0,
             effects: VecDeque::new(),
             tally: Tally::default(),
         }
@@ -141,11 +221,14 @@ impl Shard {
             Input::Request(request) => self.serve(request),
             Input::Gone { session, caller } => self.lose(session, caller),
             Input::Peer(message) => self.hear(message),
+            Input::Order(host, order) => self.take_order(host, order),
+            Input::Reply(attempt, reply) => self.take_reply(attempt, reply, None),
             Input::Proposal(proposal) => self.commit(&proposal),
             Input::RoundEnded => self.end_round(),
-            Input::Durable(count) => self.apply_effects(count),
+            Input::Durable(count) => self.durable = count,
             Input::Tick => self.tick(),
         }
+        self.apply_effects();
         std::mem::swap(&mut self.out, out);
     }
 
@@ -165,7 +248,7 @@ impl Shard {
 
     /// Whether anything waits for the journal.
     pub fn awaits_journal(&self) -> bool {
-        !self.effects.is_empty()
+        self.durable < self.written
     }
 
     /// The longest that the shard has now been waiting for the matcher or the journal.
@@ -179,8 +262,12 @@ impl Shard {
 
     pub fn tally(&self) -> Tally {
         let (waiting, running) = (self.entries.len(), self.hosted.len());
-        let bookkeeping =
-            self.index.len() + self.timers.len() + self.parked.len() + self.effects.len();
+        let bookkeeping = self.index.len()
+            + self.timers.len()
+            + self.parked.len()
+            + self.effects.len()
+            + self.revoking.len()
+            + self.resting.len();
         Tally { waiting, running, bookkeeping, ..self.tally.clone() }
     }
 
@@ -191,7 +278,8 @@ impl Shard {
         // After a stall or a restart, a great many can be due at once. The rest stay due.
         const TIMERS_PER_TICK: usize = 512;
         for _ in 0..TIMERS_PER_TICK {
-            let Some(&(_, timer)) = self.timers.first().filter(|(due, _)| *due <= self.now) else {
+            let Some(&(due, timer)) = self.timers.first().filter(|(due, _)| *due <= self.now)
+            else {
                 break;
             };
             self.timers.pop_first();
@@ -199,7 +287,13 @@ impl Shard {
                 Timer::Deadline(slot) => self.withdraw(slot, Reason::Timeout),
                 Timer::Review => self.review_tickets(),
                 Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
-                Timer::Lease(slot) => self.finish(slot, Vec::new(), Vec::new()),
+                Timer::Rest(slot) => self.stop_resting(slot),
+                Timer::Widen(slot) => self.widen(slot),
+                Timer::Stage(slot) => self.end_stage(slot, due),
+                Timer::Revoke(slot) => self.send_revocation(self.revoking[slot as usize].attempt),
+                Timer::Server(slot) => self.review_server(slot, due),
+                Timer::Party(slot) => self.expire_party(slot),
+                Timer::Pulse => self.pulse(due),
             }
         }
     }
@@ -210,10 +304,13 @@ impl Shard {
             return;
         }
         self.round = Round::RunningSince(self.now);
+        // With every data centre full, the round still runs, so that tickets learn why they wait.
+        let sites = self.rules.region_of(self.id).sites;
+        let open = self.directory.capacity.open_sites(sites, self.now);
         self.out.actions.push(Output::Round(Snapshot {
             now: self.now,
             queue: Arc::clone(self.rules.queue_of(self.id)),
-            sites: self.rules.region_of(self.id).sites,
+            sites: if open.is_empty() { sites } else { open },
             buckets: self.index.snapshot(),
         }));
     }
@@ -231,9 +328,13 @@ impl Shard {
 
     /// Journals a fact, and holds back what it allows.
     fn write(&mut self, fact: Fact, effect: Effect) {
+        self.record(fact);
+        self.after_writes(effect);
+    }
+
+    fn record(&mut self, fact: Fact) {
         self.out.records.push(Record { at: self.now.0, fact: Some(fact) });
         self.written += 1;
-        self.after_writes(effect);
     }
 
     /// Holds an effect back until every record so far is durable.
@@ -241,21 +342,39 @@ impl Shard {
         self.effects.push_back((self.written, self.now, effect));
     }
 
-    fn apply_effects(&mut self, durable: u64) {
-        while let Some((_, at, effect)) = self.effects.pop_front_if(|(needs, ..)| *needs <= durable)
+    fn apply_effects(&mut self) {
+        while let Some((_, at, effect)) =
+            self.effects.pop_front_if(|(needs, ..)| *needs <= self.durable)
         {
+            self.notice_delay(at);
             match effect {
                 Effect::Open { slot, joiner } => self.acknowledge(slot, joiner),
                 Effect::Release { slot, reason } => self.release(slot, reason, at),
+                Effect::Offer(offer) => self.spread_offer(&offer),
+                Effect::Count(slot) => self.spread_count(slot),
                 Effect::Announce { slot, view } => self.announce(slot, &view),
-                Effect::FreePlayer { slot, ticket, member, origin } => {
-                    self.free_player(slot, ticket, member);
-                    self.done(origin);
+                Effect::Return { slot, setback } => self.return_tickets(slot, &setback, at),
+                Effect::FreePlayers { slot, players } => self.free_players(slot, &players),
+                Effect::FreeMatch { slot, ending } => self.free_match(slot, ending, at),
+                Effect::Order(order) => self.send_order(order),
+                Effect::Revoke(attempt) => self.send_revocation(attempt),
+                Effect::Revoked(host, attempt) => {
+                    self.out.actions.push(Output::Send(host, Input::Reply(attempt, Reply::Revoked)))
                 }
-                Effect::FreeMatch { slot, verdict } => self.free_match(slot, verdict, at),
+                Effect::Vacate(id, berth) => self.vacate(id, berth),
+                Effect::Enlist(server) => self.enlist(&server),
+                Effect::Dismiss(server) => self.dismiss(*server),
+                Effect::Regroup { slot, change } => self.regroup(slot, *change),
+                Effect::Answer(origin, body) => self.answer(origin, *body),
                 Effect::Done(origin) => self.done(origin),
             }
         }
+    }
+
+    /// Answers with what is true once this shard's records so far are durable.
+    fn answer_after_writes(&mut self, origin: Origin, body: Body) -> request::Step {
+        self.after_writes(Effect::Answer(origin, Box::new(body)));
+        request::Step::Written
     }
 
     /// Sends a message to a shard, which may be this one.
@@ -276,7 +395,15 @@ impl Shard {
             Peer::Unlist(ticket) => self.index.remove(&self.listing(ticket)),
             Peer::Dropped(ticket) => self.close(ticket.slot),
             Peer::NoRoom(ticket) => self.report_no_room(&ticket),
+            Peer::Offered(offer) => self.take_offer(&offer),
             Peer::Seated(game, view) => self.seat(&game, &view),
+            Peer::Returned(setback) => self.take_back(&setback),
+            Peer::Quit(quit) => self.quit(quit),
+            Peer::Answered(attempt, reply, origin) => self.take_reply(attempt, reply, Some(origin)),
+            Peer::Repeated(attempt, server, origin) => self.take_repeat(attempt, &server, origin),
+            Peer::Vacated(id, berth) => self.reopen_slot(id, berth),
+            Peer::Resumed(host, id, berth) => self.check_slot(host, id, berth),
+            Peer::ServerLost(id, berth) => self.lose_server(id, berth),
         }
     }
 
@@ -285,6 +412,6 @@ impl Shard {
     }
 
     fn done(&mut self, origin: Origin) {
-        self.answer(origin, Body::Done(wire::Empty {}));
+        self.answer(origin, Body::DONE);
     }
 }

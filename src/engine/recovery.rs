@@ -2,24 +2,28 @@
 //!
 //! Records state decisions, so nothing is matched again. They are read under today's rules: a
 //! waiting ticket that those no longer admit is closed, and a running match runs on regardless.
+//! Timers that players or servers must beat start afresh, in [`super::Input::Start`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use prost::Message;
 
-use super::directory::{Known, Verdict};
+use super::allocate::Revocation;
+use super::capacity::{Berth, Capacity};
+use super::directory::{Digest, Ending, Known, KnownMatch};
 use super::home::Entry;
-use super::matches::{Match, Seat, Venue};
-use super::{Directory, Shard};
+use super::matches::{Hosted, Match, Seat, Stage, Venue};
+use super::presence::Presence;
+use super::ready::Check;
+use super::{Attempt, Directory, Keys, STEWARD, Shard};
 use crate::model::{
-    Key, MatchId, Placement, Queues, Rules, ShardId, Stub, Ticket, Time, check_ticket,
+    Key, MatchId, Placement, Provisioner, Rules, Sites, Stub, Ticket, Time, check_ticket,
 };
-use crate::wire::journal::{Fact, Joined, Left, Matched, Record};
+use crate::wire::journal::{
+    Attempted, Fact, Joined, Leaving, Matched, Proposed, Record, ServerChanged,
+};
 use crate::wire::{self, LatencyReport, Reason};
-
-/// Takes in whatever the rules no longer have a shard for.
-const SHELTER: ShardId = ShardId(0);
 
 /// The records describe a state that no node could have been in.
 #[derive(Debug, thiserror::Error)]
@@ -31,41 +35,105 @@ pub struct Recovery {
     directory: Arc<Directory>,
     shards: Vec<Shard>,
     venues: BTreeSet<Arc<Venue>>,
+    /// Rooms are taken last, when it is known which of a match's is its present one.
+    attempts: BTreeMap<Attempt, Attempted>,
+    proposed: BTreeMap<MatchId, Unfinished>,
+    parties: Vec<wire::journal::PartyChanged>,
+}
+
+struct Unfinished {
+    /// Whether its room is a registered server's slot.
+    slot: bool,
+    accepted: Vec<String>,
 }
 
 impl Recovery {
     /// New matches are numbered after `last_match`, and after any that is restored.
-    pub fn new(rules: Arc<Rules>, last_match: u64) -> Self {
-        let directory = Arc::new(Directory::new(rules.rooms, last_match));
+    pub fn new(rules: Arc<Rules>, keys: Keys, last_match: u64) -> Self {
+        let directory = Arc::new(Directory::new(&rules, keys, last_match));
         let shard = |id| Shard::new(id, Arc::clone(&rules), Arc::clone(&directory));
         let shards = rules.shards().map(shard).collect();
-        Self { rules, directory, shards, venues: BTreeSet::new() }
+        let (venues, attempts, proposed, parties) = Default::default();
+        Self { rules, directory, shards, venues, attempts, proposed, parties }
+    }
+
+    /// For a replay or a test: its keys are no secret, and its matches are numbered from one.
+    pub fn simulated(rules: Arc<Rules>) -> Self {
+        Self::new(rules, Keys::new(&[0; 32]), 0)
     }
 
     /// Takes the outcomes in order, and then the open records in order.
     pub fn restore(&mut self, record: &Record) -> Result<(), Illegal> {
         let at = Time(record.at);
-        match &record.fact {
-            None => {}
-            Some(Fact::Joined(joined)) => self.ticket(joined, at)?,
-            Some(Fact::LatencyReported(reported)) => {
-                self.latency(reported.report.as_ref().ok_or(Illegal("an empty report"))?)?;
+        let Some(fact) = &record.fact else { return Ok(()) };
+        match fact {
+            Fact::Joined(joined) => self.ticket(joined, at)?,
+            Fact::LatencyReported(reported) => {
+                self.latency(reported.report.as_ref().ok_or(Illegal("an empty report"))?)?
             }
-            Some(Fact::Matched(matched)) => self.game(matched)?,
-            Some(Fact::Left(left)) => self.leaver(left),
-            Some(Fact::Closed(closed)) => self.outcomes(&closed.stub, closed.reason(), at),
-            Some(Fact::Finished(finished)) => {
-                let verdict = Verdict::of(&finished.ranks, &finished.leavers);
-                self.outcomes(&finished.stubs, verdict.reason(), at);
-                self.directory.remember_match(match_id(finished.match_id)?, verdict, at);
+            Fact::Leaving(leaving) => self.wish(leaving),
+            Fact::Closed(closed) => self.outcomes(&closed.stub, closed.reason(), at),
+            Fact::Proposed(proposed) => self.proposal(proposed)?,
+            Fact::Accepted(accepted) => {
+                let unfinished = self.proposed.get_mut(&match_id(accepted.match_id)?);
+                unfinished
+                    .ok_or(Illegal("an accept with no check"))?
+                    .accepted
+                    .push(accepted.player.clone());
             }
+            Fact::Voided(voided) => self.directory.remember_match(
+                match_id(voided.match_id)?,
+                Ending::voided(voided.reason()),
+                at,
+            ),
+            Fact::Attempted(attempted) => {
+                self.attempts.insert(
+                    Attempt { id: match_id(attempted.match_id)?, number: attempted.attempt },
+                    attempted.clone(),
+                );
+            }
+            Fact::Matched(matched) => self.assignment(matched)?,
+            Fact::Left(left) => {
+                let (shard, slot) = self
+                    .host_of(match_id(left.match_id)?)
+                    .ok_or(Illegal("a leaver with no match"))?;
+                shard.free_players(slot, std::slice::from_ref(&left.player));
+            }
+            Fact::Arrived(arrived) => {
+                let (shard, slot) = self
+                    .host_of(match_id(arrived.match_id)?)
+                    .ok_or(Illegal("a roster with no match"))?;
+                shard.hosted[slot as usize].stage =
+                    Stage::Running(Some(Digest::of(&[], &arrived.absent)));
+                shard.free_players(slot, &arrived.absent);
+            }
+            Fact::Finished(finished) => {
+                self.outcomes(&finished.stubs, finished.reason(), at);
+                self.directory.remember_match(
+                    match_id(finished.match_id)?,
+                    Ending::of(finished),
+                    at,
+                );
+            }
+            Fact::Measured(measured) => self.directory.note_measured(measured, &self.rules, at),
+            Fact::ServerChanged(server) => self.server(server),
+            Fact::PartyChanged(party) => self.parties.push(party.clone()),
+            Fact::Reclaimed(_) => {}
         }
         Ok(())
     }
 
-    /// Each shard's first input must be [`super::Input::Start`].
-    pub fn finish(self) -> (Arc<Directory>, Vec<Shard>) {
-        (self.directory, self.shards)
+    /// `now` is the node's time. Each shard's first input must be [`super::Input::Start`].
+    pub fn finish(mut self, now: Time) -> Result<(Arc<Directory>, Vec<Shard>), Illegal> {
+        self.shards.iter_mut().for_each(|shard| shard.now = now);
+        for (attempt, attempted) in std::mem::take(&mut self.attempts).into_iter().rev() {
+            self.attempt(attempt, attempted)?;
+        }
+        for (id, unfinished) in std::mem::take(&mut self.proposed) {
+            self.unfinished(id, &unfinished)?;
+        }
+        self.parties.iter().for_each(|party| self.shards[STEWARD.index()].restore_party(party));
+        Ok((self.directory, self.shards))
     }
 
     fn outcomes(&self, stubs: &[u8], reason: Reason, at: Time) {
@@ -77,15 +145,15 @@ impl Recovery {
             wire::Ticket::decode(&joined.ticket[..]).ok().filter(|t| check_ticket(t).is_ok());
         let request = request.ok_or(Illegal("an unreadable ticket"))?;
         let placement = Placement::of(&request, &self.rules).ok();
-        let home = placement.map_or(SHELTER, |placement| placement.home(&self.rules));
+        let home = placement.map_or(STEWARD, |placement| placement.home(&self.rules));
         let entries = &mut self.shards[home.index()].entries;
         let place = (home, entries.vacant_key() as u32);
         let ticket = Arc::new(Ticket::new(&request, Key::of(&request.id), at, place, &self.rules));
         self.directory
             .enrol(&ticket)
             .map_err(|_| Illegal("two tickets share an id or a player"))?;
-        let nowhere = Placement { queues: Queues::new(), region: 0, roams: false };
-        entries.insert(Entry::new(ticket, placement.unwrap_or(nowhere), joined.tethered));
+        let presence = Presence::recovered(ticket.size(), &joined.tethered);
+        entries.insert(Entry::new(ticket, placement.unwrap_or_default(), presence));
         Ok(())
     }
 
@@ -100,38 +168,162 @@ impl Recovery {
         Ok(())
     }
 
-    fn game(&mut self, matched: &Matched) -> Result<(), Illegal> {
-        let view = wire::Match::decode(&matched.r#match[..])
-            .map_err(|_| Illegal("an unreadable match"))?;
-        let (tickets, seats) = self.seats(&view)?;
-        let (id, room) = (match_id(matched.match_id)?, view.room);
-        // A room beyond today's `rooms` is nobody else's to take.
-        if room < self.rules.rooms && !self.directory.rooms.take_slot(room as usize, id.0) {
-            return Err(Illegal("two matches share a room"));
+    fn wish(&mut self, leaving: &Leaving) {
+        if let Some(ticket) = self.waiting(&leaving.ticket) {
+            let home = &mut self.shards[ticket.home.index()];
+            home.entries[ticket.slot as usize].leaving = Some(leaving.reason());
+            home.withdraw(ticket.slot, leaving.reason());
         }
-        let place = self.rules.queue_named(&view.queue).zip(self.rules.region_named(&view.region));
-        let host = place.map_or(SHELTER, |(queue, region)| self.rules.shard(queue, region));
-        let venue = self.venue(view);
-        let shard = &mut self.shards[host.index()];
-        let slot = shard.hosted.vacant_key() as u32;
-        let game =
-            Match { id, host, slot, room, venue, tickets: tickets.into(), seats: seats.into() };
-        self.directory.publish(shard.host(game, Time(matched.lease_end)));
+    }
+
+    fn proposal(&mut self, proposed: &Proposed) -> Result<(), Illegal> {
+        let game = self.game(proposed.match_id, &proposed.r#match)?;
+        self.directory.locate(&game);
+        self.proposed.insert(game.id, Unfinished { slot: proposed.slot, accepted: Vec::new() });
+        self.shards[game.host.index()].hosted.insert(Hosted::new(game, None));
         Ok(())
     }
 
-    /// Takes a match's tickets from their homes. Their words stay held.
-    fn seats(&mut self, view: &wire::Match) -> Result<(Vec<Arc<Ticket>>, Vec<Seat>), Illegal> {
+    fn assignment(&mut self, matched: &Matched) -> Result<(), Illegal> {
+        let game = self.game(matched.match_id, &matched.r#match)?;
+        for ticket in &game.tickets {
+            self.shards[ticket.home.index()].entries.remove(ticket.slot as usize);
+        }
+        let berth = if matched.attempt == 0 {
+            self.berth(game.id, game.venue.datacenter.as_deref(), game.room, false)?
+        } else {
+            None
+        };
+        let (shard, slot) = (&mut self.shards[game.host.index()], game.slot);
+        shard.hosted.insert(Hosted { attempts: matched.attempt, ..Hosted::new(game, berth) });
+        shard.enter(slot, Stage::Running(None), Some(Time(matched.lease_end)));
+        self.directory.publish(&shard.hosted[slot as usize].game);
+        Ok(())
+    }
+
+    /// Takes attempts from the latest down. One that is not a live match's latest is revoked.
+    fn attempt(&mut self, attempt: Attempt, attempted: Attempted) -> Result<(), Illegal> {
+        let Attempted { datacenter, room, slot, .. } = attempted;
+        let berth = self.berth(attempt.id, datacenter.as_deref(), room, slot)?;
+        let unfinished = self.proposed.contains_key(&attempt.id);
+        match self.host_of(attempt.id).map(|(shard, slot)| &mut shard.hosted[slot as usize]) {
+            Some(hosted) if hosted.attempts == attempt.number => hosted.berth = berth,
+            Some(hosted) if unfinished && hosted.attempts == 0 => {
+                (hosted.attempts, hosted.berth, hosted.stage) =
+                    (attempt.number, berth, Stage::Allocating(Sites::default()));
+                let game = Arc::make_mut(&mut hosted.game);
+                (game.room, game.venue) =
+                    (room, Arc::new(Venue { datacenter, ..(*game.venue).clone() }));
+            }
+            _ => self.shards[STEWARD.index()].revoke(Revocation {
+                attempt,
+                berth,
+                datacenter,
+                due: Time::default(),
+            }),
+        }
+        Ok(())
+    }
+
+    fn unfinished(&mut self, id: MatchId, unfinished: &Unfinished) -> Result<(), Illegal> {
+        let (shard, slot) = self.host_of(id).expect("it was located");
+        let (now, hosted) = (shard.now, &shard.hosted[slot as usize]);
+        let game = Arc::clone(&hosted.game);
+        if hosted.attempts == 0 {
+            let berth =
+                self.berth(id, game.venue.datacenter.as_deref(), game.room, unfinished.slot)?;
+            let hosted = &mut self.shards[game.host.index()].hosted[slot as usize];
+            (hosted.berth, hosted.stage) = (
+                berth,
+                Stage::Checking(Box::new(Check::resumed(&game, now, &unfinished.accepted))),
+            );
+        }
+        let offer = self.shards[game.host.index()].resumed_offer(slot);
+        for ticket in &game.tickets {
+            let entry = &mut self.shards[ticket.home.index()].entries[ticket.slot as usize];
+            if entry.offer.replace(Arc::clone(&offer)).is_some() {
+                return Err(Illegal("a ticket is offered two matches"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a match's room again, if today's rules have a pool with it.
+    fn berth(
+        &mut self,
+        id: MatchId,
+        datacenter: Option<&str>,
+        room: u32,
+        slot: bool,
+    ) -> Result<Option<Berth>, Illegal> {
+        let site = datacenter.and_then(|name| self.rules.datacenter_named(name));
+        let size = if slot { Capacity::site_slots(&self.rules) } else { self.rules.rooms };
+        let lost_site = slot && site.is_none() && datacenter.is_some();
+        if slot != (self.rules.fleet.provisioner == Provisioner::Servers)
+            || lost_site
+            || room >= size
+        {
+            return Ok(None);
+        }
+        let (pool, berth) =
+            (self.directory.capacity.pool(site), Berth { site: site.map(|site| site as u8), room });
+        if slot && pool.owner(room as usize).is_none() {
+            pool.open(room as usize);
+            self.shards[STEWARD.index()].registry.occupy(berth);
+        }
+        pool.take_slot(room as usize, id.0)
+            .then_some(Some(berth))
+            .ok_or(Illegal("two matches share a room"))
+    }
+
+    /// A server that today's rules have no place for finds at its next poll that it is unknown.
+    fn server(&mut self, server: &ServerChanged) {
+        let steward = &mut self.shards[STEWARD.index()];
+        let Some(registration) = server.registration.clone() else { return };
+        let fits = server.rooms.iter().all(|&room| room < Capacity::site_slots(&self.rules));
+        match steward.check_registration(&registration) {
+            Ok(site) if fits => {
+                let key = steward.registry.add(
+                    server.id.clone(),
+                    registration,
+                    site,
+                    server.rooms.clone(),
+                    Time::default(),
+                );
+                steward.registry.servers[key as usize].draining = server.draining;
+            }
+            _ => steward.registry.misfits.push(server.id.clone()),
+        }
+    }
+
+    /// A match for the next slot of its host. Its tickets' words stay held.
+    fn game(&mut self, number: u64, view: &[u8]) -> Result<Match, Illegal> {
+        let mut view = wire::Match::decode(view).map_err(|_| Illegal("an unreadable match"))?;
+        let (tickets, seats) = self.seats(&view)?;
+        let place = self.rules.queue_named(&view.queue).zip(self.rules.region_named(&view.region));
+        let host = place.map_or(STEWARD, |(queue, region)| self.rules.shard(queue, region));
+        Ok(Match {
+            id: match_id(number)?,
+            host,
+            slot: self.shards[host.index()].hosted.vacant_key() as u32,
+            room: view.room,
+            server: view.server.take().map(Arc::new),
+            venue: self.venue(view),
+            tickets: tickets.into(),
+            seats: seats.into(),
+        })
+    }
+
+    fn seats(&self, view: &wire::Match) -> Result<(Vec<Arc<Ticket>>, Vec<Seat>), Illegal> {
         let (mut tickets, mut seats) = (Vec::<Arc<Ticket>>::new(), Vec::new());
         for (team, number) in view.teams.iter().zip(0..=u8::MAX) {
             for seat in &team.players {
                 let known = tickets.iter().position(|ticket| ticket.id() == seat.ticket);
                 let place = known.unwrap_or(tickets.len());
                 if known.is_none() {
-                    let ticket =
-                        self.waiting(&seat.ticket).ok_or(Illegal("a ticket is matched twice"))?;
-                    self.shards[ticket.home.index()].entries.remove(ticket.slot as usize);
-                    tickets.push(ticket);
+                    tickets.push(
+                        self.waiting(&seat.ticket).ok_or(Illegal("a ticket is matched twice"))?,
+                    );
                 }
                 let member =
                     tickets[place].member_named(&seat.id).ok_or(Illegal("a stranger's seat"))?;
@@ -151,13 +343,10 @@ impl Recovery {
         })
     }
 
-    fn leaver(&self, left: &Left) {
-        let player = Key::of(&left.player);
-        if let Some(ticket) = self.directory.players.holder(player)
-            && let Some(Known::Seated(game)) = self.directory.ticket(ticket.key, Time::default())
-            && game.id.number() == left.match_id
-        {
-            self.directory.players.release(player, &ticket);
+    fn host_of(&mut self, id: MatchId) -> Option<(&mut Shard, u32)> {
+        match self.directory.find_match(id, Time::default())? {
+            KnownMatch::Running { host, slot } => Some((&mut self.shards[host.index()], slot)),
+            KnownMatch::Ended { .. } => None,
         }
     }
 
@@ -171,18 +360,4 @@ impl Recovery {
 
 fn match_id(number: u64) -> Result<MatchId, Illegal> {
     MatchId::new(number).ok_or(Illegal("a match has no id"))
-}
-
-impl Shard {
-    /// Puts restored tickets in play. Every connection is gone, so the tethered ones are away.
-    pub(super) fn start(&mut self) {
-        let slots: Vec<u32> = self.entries.iter().map(|(slot, _)| slot as u32).collect();
-        for slot in slots {
-            self.review_presence(slot);
-            if self.entries[slot as usize].placement.queues.is_empty() {
-                self.withdraw(slot, Reason::RulesChanged);
-            }
-            self.open(slot);
-        }
-    }
 }

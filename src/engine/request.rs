@@ -1,9 +1,11 @@
-//! Every door's commands meet here: who may ask what, and which shard answers.
+//! Every door's commands meet here, and find the shard that answers them.
 
 use std::sync::Arc;
 
+use super::authority::authorise;
 use super::directory::Known;
-use super::{Input, Output, Request, Shard};
+use super::ready::check_is_over;
+use super::{Input, Output, Request, STEWARD, Shard};
 use crate::model::{Caller, Key, Role, ShardId, Ticket};
 use crate::wire::{self, Body, Code, Command, Problem, Reason};
 
@@ -21,6 +23,8 @@ pub(super) enum Step {
     AwaitTicket(u32),
     /// Ask again once the match in this slot has ended.
     AwaitMatch(u32),
+    /// Ask again once the change to the party in this slot is durable.
+    AwaitParty(u32),
 }
 
 pub(super) type Served = Result<Step, Problem>;
@@ -35,6 +39,7 @@ impl Shard {
             }
             Ok(Step::AwaitTicket(slot)) => self.parked.entry(slot).or_default().push(request),
             Ok(Step::AwaitMatch(slot)) => self.hosted[slot as usize].parked.push(request),
+            Ok(Step::AwaitParty(slot)) => self.parties.park(slot, request),
             Err(problem) => {
                 self.tally.refused += 1;
                 self.answer(request.origin, Body::Problem(problem));
@@ -53,36 +58,89 @@ impl Shard {
         authorise(caller, command)?;
         let (origin, caller) = (*origin, &**caller);
         match command {
-            Command::Join(ticket) => self.join(origin, caller, ticket),
+            Command::Join(ticket) => self.join(origin, caller, ticket, None),
             Command::Status(target) => {
                 let known = self.find(caller, &mut target.ticket)?;
-                self.report(known, &target.ticket, None)
+                self.report(known, &target.ticket, caller, None)
             }
             Command::Resume(target) => {
                 let known = self.find(caller, &mut target.ticket)?;
-                self.report(known, &target.ticket, Some((origin, caller)))
+                self.report(known, &target.ticket, caller, Some(origin))
             }
             Command::Cancel(target) => match self.find(caller, &mut target.ticket)? {
-                Known::Waiting(ticket) => self.cancel(&ticket),
-                Known::Seated(game) => Err(too_late(Some(game.view()))),
-                Known::Ended(Reason::Finished | Reason::LeaseExpired, _) => Err(too_late(None)),
-                ended => self.report(ended, &target.ticket, None),
+                Known::Waiting(ticket) => self.cancel(origin, caller, &ticket),
+                known => self.report_end(known, &target.ticket, caller),
             },
             Command::ReportLatency(report) => match self.find(caller, &mut report.ticket)? {
                 Known::Waiting(ticket) => self.report_latency(origin, &ticket, report),
                 _ => Err(Code::WrongState.because("the ticket is no longer queued")),
             },
+
+            Command::Accept(answer) => match self.find(caller, &mut answer.ticket)? {
+                Known::Waiting(ticket) => self.accept(origin, &ticket, answer),
+                Known::Seated(game)
+                    if answer.match_id.is_empty() || answer.match_id == game.id.to_string() =>
+                {
+                    Ok(Step::Answer(Body::DONE_BEFORE))
+                }
+                _ => Err(check_is_over()),
+            },
+            Command::Decline(answer) => match self.find(caller, &mut answer.ticket)? {
+                Known::Waiting(ticket) => self.decline(&ticket, answer),
+                known => self.report_end(known, &answer.ticket, caller),
+            },
+
             Command::Leave(target) => match self.find(caller, &mut target.ticket)? {
                 Known::Waiting(_) => {
                     Err(Code::WrongState.because("the ticket has no match: cancel it"))
                 }
                 Known::Seated(game) => self.leave_match(origin, &game, target),
-                Known::Ended(..) => Ok(Step::Answer(Body::Done(wire::Empty {}))),
+                Known::Ended(..) => Ok(Step::Answer(Body::DONE_BEFORE)),
             },
-            Command::ReportResult(result) => self.report_result(result),
+            Command::ReportResult(result) => self.report_result(origin, caller, result),
+            Command::ConfirmArrivals(arrivals) => self.confirm_arrivals(origin, caller, arrivals),
+            Command::ReportMeasured(report) => self.report_measured(origin, caller, report),
+
+            Command::CreateParty(entry) => self.create_party(origin, caller, entry),
+            Command::JoinParty(entry) => self.join_party(origin, caller, entry),
+            Command::Party(member) => self.show_party(origin, caller, &member.player),
+            Command::Kick(kick) => self.kick(origin, caller, kick),
+            Command::LeaveParty(member) => self.leave_party(origin, caller, &member.player),
+            Command::QueueParty(ticket) => self.queue_party(origin, caller, ticket),
+
+            Command::Register(_)
+            | Command::Poll(_)
+            | Command::AnswerAllocation(_)
+            | Command::Unregister(_)
+            | Command::Fleet(_)
+                if self.id != STEWARD =>
+            {
+                Ok(Step::Forward(STEWARD))
+            }
+            Command::Register(registration) => self.register(origin, &caller.subject, registration),
+            Command::Poll(poll) => self.poll(origin, &caller.subject, poll),
+            Command::AnswerAllocation(answer) => {
+                self.answer_allocation(origin, &caller.subject, answer)
+            }
+            Command::Unregister(server) => {
+                self.unregister(origin, &caller.subject, server.instance)
+            }
+            Command::Fleet(_) => Ok(Step::Answer(Body::Fleet(self.survey()))),
+
             Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
                 Err(Code::WrongState.because("this command is for the connection itself"))
             }
+        }
+    }
+
+    /// Answers a wish to get out, for a ticket that has stopped waiting.
+    fn report_end(&mut self, known: Known, id: &str, caller: &Caller) -> Served {
+        match known {
+            Known::Seated(game) => Err(too_late(Some(game.view()))),
+            Known::Ended(Reason::Finished | Reason::LeaseExpired | Reason::ServerLost, _) => {
+                Err(too_late(None))
+            }
+            known => self.report(known, id, caller, None),
         }
     }
 
@@ -112,50 +170,15 @@ impl Known {
     /// Whether the caller may know of the ticket with this key.
     pub(super) fn shows(&self, key: Key, caller: &Caller) -> bool {
         let member = |ticket: &Arc<Ticket>| ticket.member_named(&caller.subject).is_some();
-        caller.role != Role::Player
-            || match self {
-                Self::Waiting(ticket) => member(ticket),
-                Self::Seated(game) => {
-                    game.tickets.iter().any(|ticket| ticket.key == key && member(ticket))
-                }
-                Self::Ended(_, roster) => roster.has(caller.key),
+        match (caller.role, self) {
+            (Role::Backend | Role::Operator, _) => true,
+            (Role::Server, known) => matches!(known, Self::Seated(game) if game.is_run_by(caller)),
+            (Role::Player, Self::Waiting(ticket)) => member(ticket),
+            (Role::Player, Self::Seated(game)) => {
+                game.tickets.iter().any(|ticket| ticket.key == key && member(ticket))
             }
-    }
-}
-
-/// Refuses what the caller's role may not do, and overwrites what a player may not decide.
-fn authorise(caller: &Caller, command: &mut Command) -> Result<(), Problem> {
-    let forbidden = |detail| Err(Code::Forbidden.because(detail));
-    match (caller.role, command) {
-        (Role::Backend, _) | (Role::Operator, Command::Status(_)) => Ok(()),
-        (Role::Operator, _) => forbidden("an operator may only read tickets"),
-        (Role::Server, Command::ReportResult(result)) if result.match_id == caller.subject => {
-            Ok(())
+            (Role::Player, Self::Ended(_, roster)) => roster.has(caller.key),
         }
-        (Role::Server, _) => forbidden("a game server may only report its own match"),
-        (Role::Player, Command::ReportResult(_)) => forbidden("a player may not report a result"),
-        (Role::Player, Command::Join(ticket)) => match &mut ticket.players[..] {
-            [player] if player.id == caller.subject => {
-                (player.rating, player.uncertainty) = (caller.rating, caller.uncertainty);
-                Ok(())
-            }
-            _ => forbidden("a player may queue only themself"),
-        },
-        (
-            Role::Player,
-            Command::ReportLatency(wire::LatencyReport { player, .. })
-            | Command::Leave(wire::PlayerOnTicket { player, .. }),
-        ) => {
-            if player.is_empty() {
-                player.clone_from(&caller.subject);
-            }
-            if *player == caller.subject {
-                Ok(())
-            } else {
-                forbidden("a player acts only for themself")
-            }
-        }
-        (Role::Player, _) => Ok(()),
     }
 }
 
@@ -165,6 +188,6 @@ pub(super) fn member_of(ticket: &Ticket, player: &str) -> Result<usize, Problem>
     })
 }
 
-fn too_late(view: Option<wire::Match>) -> Problem {
+pub(super) fn too_late(view: Option<wire::Match>) -> Problem {
     Problem { r#match: view.map(Box::new), ..Code::TooLate.because("the ticket was matched") }
 }

@@ -6,11 +6,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Directory, Input, Origin, Output, Outputs, Recovery, Request, Shard};
+use super::{Directory, Input, Order, Origin, Output, Outputs, Recovery, Request, Shard};
 use crate::matcher::Matcher;
 use crate::model::{Caller, SessionId, ShardId, Time};
 use crate::wire::journal::Record;
-use crate::wire::{Body, Command, Response};
+use crate::wire::{Command, Response};
 
 pub struct Rig {
     pub directory: Arc<Directory>,
@@ -19,6 +19,8 @@ pub struct Rig {
     pub records: Vec<Record>,
     /// Every answer and notice not yet taken by the caller.
     pub responses: Vec<(SessionId, Response)>,
+    /// Every order for an outside provisioner not yet taken by the caller, with its shard.
+    pub orders: Vec<(ShardId, Order)>,
     /// While set, records are written but none becomes durable.
     pub hold_journal: bool,
     /// While set, the matcher's proposals do not reach their shards.
@@ -32,11 +34,12 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(recovery: Recovery, now: Time) -> Self {
-        let (directory, shards) = recovery.finish();
+        let (directory, shards) = recovery.finish(now).expect("the records are legal");
         let mut rig = Self {
             directory,
             records: Vec::new(),
             responses: Vec::new(),
+            orders: Vec::new(),
             hold_journal: false,
             hold_proposals: false,
             now,
@@ -61,7 +64,11 @@ impl Rig {
 
     /// Gives an input to the first shard, as a door would to its nearest.
     pub fn input(&mut self, input: Input) {
-        self.inputs.push_back((ShardId(0), input));
+        self.input_to(ShardId(0), input);
+    }
+
+    pub fn input_to(&mut self, shard: ShardId, input: Input) {
+        self.inputs.push_back((shard, input));
         self.settle();
     }
 
@@ -114,9 +121,9 @@ impl Rig {
                     self.responses
                         .push((origin.session, Response { id: origin.request, body: Some(body) }));
                 }
-                Output::Notify(session, notice) => {
-                    self.responses
-                        .push((session, Response { id: 0, body: Some(Body::Notice(notice)) }));
+                Output::Provision(order) => self.orders.push((id, order)),
+                Output::Notify(session, body) => {
+                    self.responses.push((session, Response { id: 0, body: Some(body) }));
                 }
                 Output::Send(to, input) => self.inputs.push_back((to, input)),
                 Output::Round(snapshot) => {

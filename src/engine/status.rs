@@ -10,7 +10,7 @@ use super::request::{Served, Step};
 use super::review::Told;
 use super::{Origin, Output, Shard};
 use crate::matcher::Listing;
-use crate::model::{Caller, Ticket};
+use crate::model::{Caller, Role, Ticket};
 use crate::wire::{Body, Need, Notice, State, Status, Waiting};
 
 impl Shard {
@@ -19,7 +19,8 @@ impl Shard {
         &mut self,
         known: Known,
         id: &str,
-        follower: Option<(Origin, &Caller)>,
+        caller: &Caller,
+        follower: Option<Origin>,
     ) -> Served {
         let status =
             |state: State| Status { id: id.to_owned(), state: state.into(), ..Status::default() };
@@ -28,15 +29,28 @@ impl Shard {
                 if let Some(step) = self.defer(&ticket) {
                     return Ok(step);
                 }
-                match follower {
-                    Some((origin, caller)) => {
-                        self.follow(ticket.slot, origin, caller);
-                        self.first_status(ticket.slot)
+                if let Some(origin) = follower {
+                    self.follow(ticket.slot, origin, caller);
+                }
+                let entry = &mut self.entries[ticket.slot as usize];
+                entry.knows_offer |= caller.role != Role::Operator;
+                match &entry.offer {
+                    Some(offer) => {
+                        Status { ready_check: offer.ready_check(self.now), ..status(offer.state()) }
                     }
+                    None if follower.is_some() => self.first_status(ticket.slot),
                     None => self.queued_status(&self.entries[ticket.slot as usize]),
                 }
             }
-            Known::Seated(game) => Status { r#match: Some(game.view()), ..status(State::Assigned) },
+            Known::Seated(game) => {
+                let mut view = game.view();
+                self.issue_passes(&mut view, |seat| match caller.role {
+                    Role::Player => seat.id == caller.subject,
+                    Role::Backend => seat.ticket == id,
+                    Role::Server | Role::Operator => false,
+                });
+                Status { r#match: Some(view), ..status(State::Assigned) }
+            }
             Known::Ended(reason, _) => Status { reason: reason.into(), ..status(State::Closed) },
         })))
     }
@@ -66,7 +80,10 @@ impl Shard {
 
     pub(super) fn notify(&mut self, followers: Followers, ticket: &str, notice: &Notice) {
         let addressed = |session| {
-            Output::Notify(session, Notice { tickets: vec![ticket.to_owned()], ..notice.clone() })
+            Output::Notify(
+                session,
+                Body::Notice(Notice { tickets: vec![ticket.to_owned()], ..notice.clone() }),
+            )
         };
         self.out.actions.extend(followers.into_iter().map(addressed));
     }
@@ -96,6 +113,7 @@ impl Shard {
         Waiting {
             need: need.into(),
             seconds,
+            setback: entry.setback.into(),
             rating_band: queue.rating_band.at(seconds, listing.uncertainty.into()),
             latency_band: queue.latency_band.map(|band| band.at(seconds)),
             wait_p50: estimate.median.map(to_the_millisecond),
@@ -107,10 +125,13 @@ impl Shard {
     pub(super) fn obstacle(&self, entry: &Entry) -> Option<Need> {
         let sites = self.rules.regions[usize::from(entry.placement.region)].sites;
         let band = self.rules.queue_of(self.id).latency_band;
+        let usable = band.map_or(sites, |band| entry.ticket.sites_within(sites, band.max));
         if entry.away() {
             Some(Need::Connection)
-        } else if band.is_some_and(|band| entry.ticket.sites_within(sites, band.max).is_empty()) {
+        } else if band.is_some() && usable.is_empty() {
             Some(Need::Latency)
+        } else if self.directory.capacity.lacks_servers(usable, self.now) {
+            Some(Need::Capacity)
         } else {
             entry.lacks_room.then_some(Need::Capacity)
         }

@@ -15,6 +15,8 @@ pub struct Tally {
     pub matches: u64,
     pub matched: u64,
     pub closed: BTreeMap<Reason, u64>,
+    /// Matches that fell through.
+    pub voided: BTreeMap<Reason, u64>,
     /// Proposals that had stopped being possible by the time they came.
     pub stale_proposals: u64,
     /// Microseconds from join to match.
@@ -41,6 +43,7 @@ impl Default for Tally {
             matches: 0,
             matched: 0,
             closed: BTreeMap::new(),
+            voided: BTreeMap::new(),
             stale_proposals: 0,
             waits: histogram(),
             waiting: 0,

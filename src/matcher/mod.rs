@@ -23,7 +23,7 @@ mod validate;
 use std::sync::Arc;
 
 pub use index::{Bucket, Index, Listing};
-pub use validate::{Violation, validate};
+pub use validate::{Violation, next_site, validate};
 
 use crate::model::{Queue, Sites, Time};
 use balance::Balance;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::terms::Terms;
 use super::{Pick, Proposal};
-use crate::model::{Queue, Sites, Time};
+use crate::model::{Queue, Sites, Ticket, Time};
 
 /// The rule that a proposal breaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,21 @@ pub fn validate(
     let terms = terms.reduce(|all, one| all.and(&one)).ok_or(Violation::TeamSize)?;
     require(terms.spread() <= terms.band(), Violation::RatingBand)?;
     require(!terms.sites.is_empty(), Violation::LatencyBand)?;
-    Ok(nearest_site(picks, sites & terms.sites))
+    Ok(nearest_site(listings().map(|listing| &*listing.ticket), sites & terms.sites))
+}
+
+/// The best of `sites` for tickets whose match has passed [`validate`], if any is within their bands.
+pub fn next_site<'a>(
+    tickets: impl Iterator<Item = &'a Ticket> + Clone,
+    queue: &Queue,
+    sites: Sites,
+    now: Time,
+) -> Option<usize> {
+    let usable = |sites, ticket: &Ticket| match queue.latency_band {
+        Some(band) => ticket.sites_within(sites, band.at(now.seconds_since(ticket.joined))),
+        None => sites,
+    };
+    nearest_site(tickets.clone(), tickets.fold(sites, usable))
 }
 
 fn require(holds: bool, violation: Violation) -> Result<(), Violation> {
@@ -53,10 +67,13 @@ fn check_seats(picks: &[Pick], queue: &Queue) -> Result<(), Violation> {
 }
 
 /// The site that most players measured, with the lowest worst latency and then the lowest mean.
-fn nearest_site(picks: &[Pick], sites: Sites) -> Option<usize> {
+fn nearest_site<'a>(
+    tickets: impl Iterator<Item = &'a Ticket> + Clone,
+    sites: Sites,
+) -> Option<usize> {
     sites.iter().min_by_key(|&site| {
         let (mut unmeasured, mut worst, mut sum) = (0, 0, 0);
-        for ticket in picks.iter().map(|pick| &pick.listing.ticket) {
+        for ticket in tickets.clone() {
             for member in 0..ticket.size() {
                 match ticket.latency(member, site) {
                     Some(ms) => (worst, sum) = (worst.max(ms), sum + u32::from(ms)),

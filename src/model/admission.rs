@@ -1,6 +1,7 @@
 //! Whether a ticket makes sense, whether it could ever match, and where it waits.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 use tinyvec::ArrayVec;
@@ -12,12 +13,14 @@ use crate::wire::{self, Code, Problem};
 pub type Queues = ArrayVec<[u8; limits::TICKET_QUEUES]>;
 
 /// Where a ticket waits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     pub queues: Queues,
     pub region: u8,
     /// The caller named no region, so the ticket follows its latencies.
     pub roams: bool,
+    /// A bit for each of `queues` in which it has waited long enough to be listed in every region.
+    pub widened: u8,
 }
 
 /// Checks what must hold under any rules.
@@ -63,7 +66,7 @@ fn check_id(id: &str, what: &str) -> Result<(), Problem> {
     Err(Code::InvalidId.because(detail))
 }
 
-fn check_player(player: &wire::Player) -> Result<(), Problem> {
+pub fn check_player(player: &wire::Player) -> Result<(), Problem> {
     check_id(&player.id, "the id")?;
     for (what, value, lowest) in
         [("rating", player.rating, -limits::RATING), ("uncertainty", player.uncertainty, 0.0)]
@@ -125,7 +128,7 @@ impl Placement {
                 queues.push(index as u8);
             }
         }
-        Ok(Self { queues, region: region as u8, roams: ticket.region.is_none() })
+        Ok(Self { queues, region: region as u8, roams: ticket.region.is_none(), widened: 0 })
     }
 
     /// The same placement after the ticket's latencies have changed.
@@ -137,9 +140,34 @@ impl Placement {
         Self { region: nearest_region(rules, ticket.size(), latency) as u8, ..self }
     }
 
+    /// The same placement after a wait.
+    pub fn after_waiting(self, waited: Duration, rules: &Rules) -> Self {
+        let due = self.widenings(rules).filter(|&(_, after)| after <= waited);
+        Self { widened: due.fold(self.widened, |widened, (bit, _)| widened | bit), ..self }
+    }
+
+    /// The wait after which [`Self::after_waiting`] next gives another placement.
+    pub fn next_widening(&self, rules: &Rules) -> Option<Duration> {
+        self.widenings(rules).map(|(_, after)| after).min()
+    }
+
+    fn widenings(&self, rules: &Rules) -> impl Iterator<Item = (u8, Duration)> {
+        let queues = self.queues.iter().zip(0..).map(|(&queue, place)| (queue, 1 << place));
+        let narrow = queues.filter(|(_, bit)| self.widened & bit == 0);
+        narrow.filter_map(|(queue, bit)| {
+            Some((bit, rules.queues[usize::from(queue)].other_regions_after?))
+        })
+    }
+
     /// The shards that list the ticket.
     pub fn shards(&self, rules: &Rules) -> SmallVec<[ShardId; limits::TICKET_QUEUES]> {
-        self.queues.iter().map(|&queue| rules.shard(queue.into(), self.region.into())).collect()
+        let (mut shards, own) = (SmallVec::new(), usize::from(self.region));
+        for (place, &queue) in self.queues.iter().enumerate() {
+            let regions =
+                if self.widened >> place & 1 == 0 { own..own + 1 } else { 0..rules.regions.len() };
+            shards.extend(regions.map(|region| rules.shard(queue.into(), region)));
+        }
+        shards
     }
 
     /// The first of those in which it may wait longest, and whose deadline is therefore its own.

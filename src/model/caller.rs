@@ -11,7 +11,7 @@ pub enum Role {
     Player,
     /// The studio's own service: acts for any player, and reports results
     Backend,
-    /// A game server: reports the result of the match that is the token's subject
+    /// A game server: acts on its own matches. The subject is its id, or one match's
     Server,
     /// Reads metrics
     Operator,

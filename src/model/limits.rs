@@ -30,3 +30,14 @@ pub const ROOMS: u32 = 1 << 26;
 
 /// How long the outcome of a ticket or a match is kept, so that a retry finds it.
 pub const RETENTION: Duration = Duration::from_secs(300);
+
+/// Slots that game servers may register in one data centre.
+pub const SITE_SLOTS: u32 = 1 << 20;
+/// Slots on one game server.
+pub const SERVER_SLOTS: u32 = 1 << 16;
+/// Bytes in a game server's address.
+pub const ADDRESS_BYTES: usize = 512;
+/// Parties on a node.
+pub const PARTIES: usize = 2_000_000;
+/// A party that nobody changes or queues for this long is dissolved.
+pub const PARTY_IDLE: Duration = Duration::from_hours(6);

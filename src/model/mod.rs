@@ -3,18 +3,22 @@
 mod admission;
 mod band;
 mod caller;
+mod fleet;
 mod id;
 pub mod limits;
+mod pass;
 mod rules;
 mod stub;
 mod survival;
 mod ticket;
 mod time;
 
-pub use admission::{Placement, Queues, check_latency, check_ticket};
+pub use admission::{Placement, Queues, check_latency, check_player, check_ticket};
 pub use band::{Band, Ramp};
 pub use caller::{Caller, Role};
+pub use fleet::{Fleet, Provisioner};
 pub use id::{Key, MatchId, SessionId, ShardId};
+pub use pass::{Pass, PassChecker, PassSigner};
 pub use rules::{Datacenter, PartyRating, Queue, Region, Rules, Sites, TeamShape};
 pub use stub::{Roster, Stub};
 pub use survival::Survival;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Band, Ramp, ShardId};
+use super::{Band, Fleet, Ramp, ShardId};
 use crate::rating;
 
 #[derive(Clone, Debug)]
@@ -13,6 +13,7 @@ pub struct Rules {
     pub regions: Vec<Region>,
     pub datacenters: Vec<Datacenter>,
     pub rooms: u32,
+    pub fleet: Fleet,
     /// How long a ticket outlives its player's connection.
     pub reconnect_grace: Duration,
     /// Tickets that one shard holds before it refuses more.
@@ -27,6 +28,10 @@ pub struct Queue {
     pub tick: Duration,
     pub max_wait: Duration,
     pub match_lease: Duration,
+    /// How long players have to accept a match, if they are asked.
+    pub ready_check: Option<Duration>,
+    /// After this wait, a ticket is listed in every region.
+    pub other_regions_after: Option<Duration>,
     /// After this wait, a ticket's band counts for everyone in its match.
     pub rescue_after: Option<Duration>,
     pub rating_band: Band,
@@ -84,6 +89,10 @@ impl Rules {
         &self.regions[shard.index() % self.regions.len()]
     }
 
+    pub fn datacenter_name(&self, site: Option<usize>) -> Option<String> {
+        site.map(|site| self.datacenters[site].name.clone())
+    }
+
     pub fn queue_named(&self, name: &str) -> Option<usize> {
         self.queues.iter().position(|queue| queue.name == name)
     }
@@ -117,6 +126,10 @@ impl PartyRating {
 impl Sites {
     pub fn is_empty(self) -> bool {
         self.0 == 0
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 
     pub fn iter(self) -> impl Iterator<Item = usize> {

@@ -1,7 +1,7 @@
 //! A ticket as the shards share it. It is packed tightly, because a node holds millions.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU16, Ordering};
 
 use super::{Key, Roster, Rules, ShardId, Sites, Stub, Time};
 use crate::claim::Word;
@@ -20,6 +20,8 @@ pub struct Ticket {
     pub home: ShardId,
     /// Its place among its home's tickets.
     pub slot: u32,
+    /// The region that it would rather play in. Its home moves it with its latencies.
+    pub region: AtomicU8,
     pub members: Box<[Member]>,
     /// The ticket's id, then each member's.
     ids: Box<str>,
@@ -62,8 +64,17 @@ impl Ticket {
         let members = members.collect();
         let cells = players.len() * rules.datacenters.len();
         let latency = (0..cells).map(|_| AtomicU16::new(UNMEASURED)).collect();
-        let ticket =
-            Self { word: Word::held(), key, joined, home, slot, members, ids: ids.into(), latency };
+        let ticket = Self {
+            word: Word::held(),
+            key,
+            joined,
+            home,
+            slot,
+            region: AtomicU8::new(0),
+            members,
+            ids: ids.into(),
+            latency,
+        };
         for (member, player) in players.iter().enumerate() {
             ticket.set_latency(member, &player.latency, rules);
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::{Arrival, Trace};
 use crate::engine::{Input, Origin, Recovery, Request, Rig};
-use crate::model::{Caller, Queue, Role, Rules, SessionId, Time, limits};
+use crate::model::{Caller, Fleet, Queue, Role, Rules, SessionId, Time, limits};
 use crate::wire::journal::Record;
 use crate::wire::{Body, Code, Command, Problem, TicketId};
 
@@ -35,7 +35,7 @@ struct Driver {
 /// Sends everything that happens, in order.
 pub(super) fn run(rules: &Rules, trace: &Trace, sender: SyncSender<Vec<Step>>) -> Sent {
     let mut driver = Driver {
-        rig: Rig::new(Recovery::new(Arc::new(unhindered(rules, trace)), 0), Time::default()),
+        rig: Rig::new(Recovery::simulated(Arc::new(unhindered(rules, trace))), Time::default()),
         backend: Arc::new(Caller::new(Role::Backend, "replay")),
         cancels: BTreeSet::new(),
         steps: Vec::with_capacity(BATCH),
@@ -54,14 +54,16 @@ pub(super) fn run(rules: &Rules, trace: &Trace, sender: SyncSender<Vec<Step>>) -
     driver.sender.send(driver.steps)
 }
 
-/// The rules with nothing in the way of matching: rooms never run out, and a match ends at once.
+/// The rules with nothing in the way: everyone accepts, rooms never run out, and a match ends at once.
 fn unhindered(rules: &Rules, trace: &Trace) -> Rules {
-    let instant =
-        |queue: &Arc<Queue>| Arc::new(Queue { match_lease: Duration::ZERO, ..Queue::clone(queue) });
+    let instant = |queue: &Arc<Queue>| {
+        Arc::new(Queue { ready_check: None, match_lease: Duration::ZERO, ..Queue::clone(queue) })
+    };
     Rules {
         queues: rules.queues.iter().map(instant).collect(),
         rooms: trace.len().clamp(1, limits::ROOMS as usize) as u32,
         max_waiting: usize::MAX,
+        fleet: Fleet::default(),
         ..rules.clone()
     }
 }

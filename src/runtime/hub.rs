@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use mio::Poll;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::journal::Submissions;
 use super::mailbox::Mailbox;
 use super::matching::Rounds;
 use super::{Clock, Worker};
-use crate::engine::{Directory, Input};
+use crate::engine::{Directory, Input, Order};
 use crate::matcher::Proposal;
 use crate::model::{Caller, Rules, SessionId, ShardId};
 use crate::wire::{Body, Command, Response};
@@ -30,6 +30,7 @@ pub struct Hub {
     pub(super) mailboxes: Vec<Mailbox<Mail>>,
     pub(super) journal: Submissions,
     pub(super) rounds: Rounds,
+    pub(super) orders: mpsc::UnboundedSender<(ShardId, Order)>,
     last_session: AtomicU64,
     stopping: watch::Sender<bool>,
 }
@@ -49,17 +50,19 @@ pub(super) enum Mail {
 pub struct Stopped;
 
 impl Hub {
-    /// Each of `polls` belongs to one worker.
+    /// Each of `polls` belongs to one worker. `orders` goes to the outside provisioner.
     pub fn new(
         rules: Arc<Rules>,
         directory: Arc<Directory>,
         clock: Clock,
         polls: &[Poll],
+        orders: mpsc::UnboundedSender<(ShardId, Order)>,
     ) -> io::Result<Self> {
         Ok(Self {
             mailboxes: polls.iter().map(Mailbox::new).collect::<io::Result<_>>()?,
             journal: Submissions::default(),
             rounds: Rounds::new(&rules),
+            orders,
             last_session: AtomicU64::new(CALLS),
             stopping: watch::Sender::new(false),
             rules,
@@ -83,6 +86,10 @@ impl Hub {
 
     pub(super) fn calls_session(worker: usize) -> SessionId {
         session(CALLS, worker)
+    }
+
+    pub fn post(&self, shard: ShardId, input: Input) {
+        self.mailboxes[self.worker_of(shard)].post([Mail::Input(shard, input)]);
     }
 
     /// Runs one command, from any thread.

@@ -12,11 +12,12 @@ use prometheus_client::registry::Registry;
 
 use super::{Hub, Stopped, Worker};
 use crate::engine::{Tally, histogram};
+use crate::wire::FleetSite;
 
 type Labels = Vec<(&'static str, String)>;
 
 /// A metric's name, its help text, and how to read it from a shard.
-type Reading = (&'static str, &'static str, fn(&Tally) -> u64);
+type Reading<S = Tally, V = u64> = (&'static str, &'static str, fn(&S) -> V);
 
 const COUNTERS: [Reading; 5] = [
     ("tickets_joined", "Tickets acknowledged", |tally| tally.joined),
@@ -28,6 +29,14 @@ const COUNTERS: [Reading; 5] = [
 const GAUGES: [Reading; 2] = [
     ("tickets_waiting", "Tickets that have no match yet", |tally| tally.waiting as u64),
     ("matches_running", "Matches that have not ended", |tally| tally.running as u64),
+];
+
+const FLEET: [Reading<FleetSite, u32>; 5] = [
+    ("fleet_servers", "Registered game servers", |site| site.servers),
+    ("fleet_idle_servers", "Those that take matches and have none", |site| site.idle_servers),
+    ("fleet_idle_servers_wanted", "Idle servers to keep", |site| site.idle_servers_wanted),
+    ("fleet_free_slots", "Slots that a match could have now", |site| site.free_slots),
+    ("fleet_free_slots_wanted", "Free slots to keep", |site| site.free_slots_wanted),
 ];
 
 pub async fn render(hub: &Hub) -> Result<String, Stopped> {
@@ -59,6 +68,20 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
         tally.closed.iter().map(|(reason, &count)| (with(labels, "reason", reason), count))
     });
     page.counter("tickets_closed", "Tickets that ended", closed);
+    let voided = shards.iter().flat_map(|(labels, tally)| {
+        tally.voided.iter().map(|(reason, &count)| (with(labels, "reason", reason), count))
+    });
+    page.counter("matches_voided", "Matches that fell through before they were assigned", voided);
+    let fleet = hub.visit(|worker| worker.shards()[0].survey()).await?.swap_remove(0);
+    for (name, help, reading) in FLEET {
+        let label =
+            |site: &FleetSite| vec![("datacenter", site.datacenter.clone().unwrap_or_default())];
+        page.gauge(
+            name,
+            help,
+            fleet.datacenters.iter().map(|site| (label(site), reading(site).into())),
+        );
+    }
     let waits = shards.iter().flat_map(|(labels, tally)| quantiles(labels, &tally.waits));
     page.gauge("wait_seconds", "From join to match, since the node started", waits);
     let none = Labels::new();

@@ -196,9 +196,10 @@ impl Worker {
                     .saturating_record((self.now - origin.received).as_micros() as u64);
                 self.respond(origin.session, Response { id: origin.request, body: Some(body) });
             }
-            Output::Notify(session, notice) => {
-                self.respond(session, Response { id: 0, body: Some(Body::Notice(notice)) });
+            Output::Notify(session, body) => {
+                self.respond(session, Response { id: 0, body: Some(body) })
             }
+            Output::Provision(order) => drop(self.hub.orders.send((shard, order))),
             Output::Send(to, input) => match self.hub.worker_of(to) {
                 worker if worker == self.index => self.local.push_back((to, input)),
                 worker => self.outboxes[worker].push(Mail::Input(to, input)),

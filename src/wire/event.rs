@@ -45,9 +45,7 @@ impl Event {
             Fact::Closed(closed) => {
                 Happening::Closed { reason: closed.reason(), ticket: closed.ticket }
             }
-            Fact::Joined(_) | Fact::LatencyReported(_) | Fact::Left(_) | Fact::Finished(_) => {
-                return None;
-            }
+            _ => return None,
         };
         Some(Self::new(record.at, what))
     }

@@ -29,7 +29,8 @@ impl Notice {
     /// The status that this notice gives one of its tickets.
     pub fn status_of(&self, id: String) -> Status {
         let (state, reason, waiting) = (self.state, self.reason, self.waiting);
-        Status { id, state, reason, r#match: self.r#match.clone(), waiting, repeat: false }
+        let (r#match, ready_check) = (self.r#match.clone(), self.ready_check.clone());
+        Status { id, state, reason, r#match, waiting, ready_check, repeat: false }
     }
 }
 
@@ -38,4 +39,9 @@ impl Match {
     pub fn seats(&self) -> impl Iterator<Item = &Seat> {
         self.teams.iter().flat_map(|team| &team.players)
     }
+}
+
+impl Body {
+    pub const DONE: Self = Self::Done(Done { repeat: false });
+    pub const DONE_BEFORE: Self = Self::Done(Done { repeat: true });
 }

@@ -235,5 +235,5 @@ impl Scene {
 fn recovery(rules: &str) -> Recovery {
     let rooms = if rules.contains("rooms") { "" } else { "rooms = 1000" };
     let config = Config::parse(&format!("[server]\n{rooms}\n{rules}"));
-    Recovery::new(config.unwrap_or_else(|fault| panic!("{fault}")).rules, 0)
+    Recovery::simulated(config.unwrap_or_else(|fault| panic!("{fault}")).rules)
 }

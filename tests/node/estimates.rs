@@ -25,7 +25,7 @@ impl Gateway {
         let text =
             format!("queue.q = {{ teams = 2, team_size = {team_size}, rating_band = {band} }}");
         let rules = Config::parse(&text).unwrap().rules;
-        let rig = Rig::new(Recovery::new(Arc::clone(&rules), 0), Time::default());
+        let rig = Rig::new(Recovery::simulated(Arc::clone(&rules)), Time::default());
         Self { rig, rules, caller: Arc::new(Caller::new(Role::Backend, "test")), notices: vec![] }
     }
 

@@ -20,7 +20,7 @@ static RULES: LazyLock<Arc<Rules>> = LazyLock::new(|| {
 });
 
 pub fn recovery() -> Recovery {
-    Recovery::new(Arc::clone(&RULES), 0)
+    Recovery::simulated(Arc::clone(&RULES))
 }
 
 /// `a` and `b` are in match `m1`, `c` waits, and `d` has cancelled.

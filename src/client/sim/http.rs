@@ -13,7 +13,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::Target;
 use crate::client::{Error, Event, Trust};
-use crate::wire::{self, Body, Code, Command, Empty, Problem, Reason, State, Status};
+use crate::wire::{self, Body, Code, Command, Problem, Reason, State, Status};
 
 /// Requests that may wait for a connection. Each is a task of about a kilobyte.
 const BACKLOG: usize = 200_000;
@@ -137,7 +137,7 @@ impl Answer {
             return Err(Problem { r#match, ..code.because(self.detail) }.into());
         }
         if self.state.is_empty() {
-            return Ok(Body::Done(Empty {}));
+            return Ok(Body::DONE);
         }
         let state = named("STATE", &self.state, State::from_str_name).into();
         let reason = named("REASON", &self.reason, Reason::from_str_name).into();

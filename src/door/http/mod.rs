@@ -1,8 +1,10 @@
 //! The HTTP door: the same commands as JSON, and the routes that an operator watches.
 
 mod extract;
+mod parties;
 mod problem;
 mod routes;
+mod servers;
 
 use std::net::TcpListener;
 use std::sync::Arc;

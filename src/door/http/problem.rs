@@ -25,15 +25,22 @@ fn status_of(code: Code) -> StatusCode {
         Code::Unspecified | Code::Malformed => StatusCode::BAD_REQUEST,
         Code::BadToken => StatusCode::UNAUTHORIZED,
         Code::Forbidden => StatusCode::FORBIDDEN,
-        Code::UnknownTicket | Code::UnknownMatch | Code::UnknownRoute => StatusCode::NOT_FOUND,
+        Code::UnknownTicket
+        | Code::UnknownParty
+        | Code::UnknownServer
+        | Code::UnknownMatch
+        | Code::UnknownRoute => StatusCode::NOT_FOUND,
         Code::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
         Code::PlayerBusy
+        | Code::PartyFull
+        | Code::Stale
         | Code::IdTaken
         | Code::TooLate
         | Code::WrongState
         | Code::ResultConflict => StatusCode::CONFLICT,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::InvalidId
+        | Code::InvalidServer
         | Code::InvalidRating
         | Code::InvalidLatency
         | Code::InvalidPlayer

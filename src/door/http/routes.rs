@@ -15,7 +15,8 @@ use crate::model::Role;
 use crate::runtime::metrics;
 use crate::wire::frame::MAX_FRAME;
 use crate::wire::{
-    Body, Code, Command, LatencyReport, MatchResult, PlayerOnTicket, Problem, Ticket, TicketId,
+    Body, Code, Command, LatencyReport, MatchResult, PlayerOnTicket, Problem, ReadyAnswer, Ticket,
+    TicketId,
 };
 
 pub(super) fn router(context: Context) -> Router {
@@ -25,6 +26,10 @@ pub(super) fn router(context: Context) -> Router {
         .route("/v1/tickets/{id}/latency", post(report_latency))
         .route("/v1/tickets/{id}/leave", post(leave))
         .route("/v1/matches/{id}/result", post(report_result))
+        .route("/v1/tickets/{id}/accept", post(accept))
+        .route("/v1/tickets/{id}/decline", post(decline))
+        .merge(super::parties::routes())
+        .merge(super::servers::routes())
         .route("/healthz", get(health))
         .route("/readyz", get(health))
         .route("/metrics", get(read_metrics))
@@ -41,17 +46,24 @@ impl IntoResponse for Body {
         match self {
             Self::Status(status) => Json(status).into_response(),
             Self::Problem(problem) => problem.into_response(),
-            Self::Done(_) | Self::Notice(_) | Self::Catalog(_) => {
-                Json(serde_json::Map::new()).into_response()
-            }
+            Self::Done(done) => Json(done).into_response(),
+            Self::Party(party) => Json(party).into_response(),
+            Self::Registered(registered) => Json(registered).into_response(),
+            Self::Orders(orders) => Json(orders).into_response(),
+            Self::Fleet(fleet) => Json(fleet).into_response(),
+            Self::Notice(_) | Self::Catalog(_) => Json(serde_json::Map::new()).into_response(),
         }
     }
 }
 
 async fn join(bearer: Bearer, Sent(ticket): Sent<Ticket>) -> Result<(StatusCode, Body), Problem> {
-    let body = bearer.ask(Command::Join(ticket)).await?;
+    bearer.ask(Command::Join(ticket)).await.map(created)
+}
+
+/// The answer to a join.
+pub(super) fn created(body: Body) -> (StatusCode, Body) {
     let repeat = matches!(&body, Body::Status(status) if status.repeat);
-    Ok((if repeat { StatusCode::OK } else { StatusCode::CREATED }, body))
+    (if repeat { StatusCode::OK } else { StatusCode::CREATED }, body)
 }
 
 async fn status(bearer: Bearer, Id(ticket): Id) -> Result<Body, Problem> {
@@ -97,6 +109,35 @@ async fn leave(
     Sent(body): Sent<PlayerBody>,
 ) -> Result<Body, Problem> {
     bearer.ask(Command::Leave(PlayerOnTicket { ticket, player: body.player })).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AnswerBody {
+    #[serde(default)]
+    player: String,
+    #[serde(default)]
+    r#match: String,
+}
+
+async fn accept(
+    bearer: Bearer,
+    Id(ticket): Id,
+    Sent(body): Sent<AnswerBody>,
+) -> Result<Body, Problem> {
+    bearer
+        .ask(Command::Accept(ReadyAnswer { ticket, player: body.player, match_id: body.r#match }))
+        .await
+}
+
+async fn decline(
+    bearer: Bearer,
+    Id(ticket): Id,
+    Sent(body): Sent<AnswerBody>,
+) -> Result<Body, Problem> {
+    bearer
+        .ask(Command::Decline(ReadyAnswer { ticket, player: body.player, match_id: body.r#match }))
+        .await
 }
 
 #[derive(Deserialize)]

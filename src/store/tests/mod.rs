@@ -37,7 +37,7 @@ impl Desk {
     fn on(disk: impl Disk + 'static) -> Result<Self, StoreError> {
         let rules = "server.rooms = 1000\n\
             queue.duel = { teams = 2, team_size = 1, rating_band = 10, max_wait = '1d' }";
-        let mut recovery = Recovery::new(Config::parse(rules).unwrap().rules, 0);
+        let mut recovery = Recovery::simulated(Config::parse(rules).unwrap().rules);
         let journal = open(Folder::on(disk, SEGMENT_BYTES), &mut recovery)?;
         Ok(Self { rig: Rig::new(recovery, journal.clock), journal })
     }

@@ -1,0 +1,78 @@
+//! The `[fleet]` table.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use humantime_serde::Serde;
+use reqwest::Url;
+use serde::Deserialize;
+
+use super::fault::{Fault, require, sensible};
+use crate::model::{Fleet, Provisioner};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Section {
+    provisioner: Provisioner,
+    url: Option<String>,
+    secret_file: Option<PathBuf>,
+    allocation_timeout: Option<Serde<Duration>>,
+    back_off: Option<Serde<Duration>>,
+    server_timeout: Option<Serde<Duration>>,
+    server_startup: Option<Serde<Duration>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    pub url: Url,
+    /// Holds the key that signs requests.
+    pub secret_file: PathBuf,
+}
+
+impl Section {
+    pub fn check(self) -> Result<(Fleet, Option<Webhook>), Fault> {
+        let span = |value: Option<Serde<Duration>>, default, key| {
+            sensible(value.map_or(default, Serde::into_inner), key)
+        };
+        let default = Fleet::default();
+        let fleet = Fleet {
+            provisioner: self.provisioner,
+            allocation_timeout: span(
+                self.allocation_timeout,
+                default.allocation_timeout,
+                "allocation_timeout",
+            )?,
+            back_off: span(self.back_off, default.back_off, "back_off")?,
+            server_timeout: span(self.server_timeout, default.server_timeout, "server_timeout")?,
+            server_startup: span(self.server_startup, default.server_startup, "server_startup")?,
+        };
+        let wanted = self.provisioner == Provisioner::Webhook;
+        for (key, given) in
+            [("url", self.url.is_some()), ("secret_file", self.secret_file.is_some())]
+        {
+            require(given == wanted, key, || {
+                if wanted { "is missing" } else { "needs `provisioner = \"webhook\"`" }
+            })?;
+        }
+        let webhook = self
+            .url
+            .zip(self.secret_file)
+            .map(|(url, secret_file)| Ok(Webhook { url: private_url(&url)?, secret_file }));
+        Ok((fleet, webhook.transpose()?))
+    }
+}
+
+/// Rosters and tokens must not cross a network in the clear.
+fn private_url(text: &str) -> Result<Url, Fault> {
+    let url = Url::parse(text).map_err(|error| Fault::at("url", error.to_string()))?;
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let local =
+        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    require(
+        url.scheme() == "https" || (url.scheme() == "http" && local),
+        "url",
+        || "must be https, or http on loopback",
+    )?;
+    Ok(url)
+}

@@ -1,0 +1,161 @@
+//! What happens to single players while a match runs: they arrive, are measured, or leave.
+
+use std::collections::BTreeMap;
+
+use super::directory::Digest;
+use super::finish::Reached;
+use super::matches::{Match, Stage};
+use super::request::{Served, Step, member_of};
+use super::{Directory, Effect, Origin, Shard};
+use crate::model::{Caller, Key, Rules, Time, limits};
+use crate::wire::journal::{Arrived, Fact, Left, Measured};
+use crate::wire::{Arrivals, Body, Code, MeasuredLatency, PlayerOnTicket, Problem};
+
+impl Shard {
+    pub(super) fn leave_match(
+        &mut self,
+        origin: Origin,
+        game: &Match,
+        target: &PlayerOnTicket,
+    ) -> Served {
+        if game.host != self.id {
+            return Ok(Step::Forward(game.host));
+        }
+        let slot = game.slot;
+        if matches!(self.hosted[slot as usize].stage, Stage::Ending) {
+            return Ok(Step::AwaitMatch(slot));
+        }
+        let ticket = game.tickets.iter().find(|ticket| ticket.id() == target.ticket);
+        let ticket = ticket.expect("a seated ticket is in its match");
+        member_of(ticket, &target.player)?;
+        if self
+            .directory
+            .players
+            .holder(Key::of(&target.player))
+            .is_none_or(|holder| holder.key != ticket.key)
+        {
+            return Ok(Step::Answer(Body::DONE_BEFORE));
+        }
+        let left = Left { match_id: game.id.number(), player: target.player.clone() };
+        self.write(
+            Fact::Left(left),
+            Effect::FreePlayers { slot, players: vec![target.player.clone()] },
+        );
+        self.after_writes(Effect::Done(origin));
+        Ok(Step::Written)
+    }
+
+    pub(super) fn confirm_arrivals(
+        &mut self,
+        origin: Origin,
+        caller: &Caller,
+        arrivals: &Arrivals,
+    ) -> Served {
+        let slot = match self.reach(caller, &arrivals.match_id)? {
+            Reached::Running(slot) => slot,
+            Reached::NotYet(step) => return Ok(step),
+            Reached::Ended(_) => return Err(has_ended()),
+        };
+        let hosted = &mut self.hosted[slot as usize];
+        check_players(&hosted.game, arrivals.players.iter())?;
+        let absent = hosted
+            .game
+            .players()
+            .filter(|&player| arrivals.players.iter().all(|came| came != player));
+        let mut absent: Vec<_> = absent.map(str::to_owned).collect();
+        absent.sort_unstable();
+        let digest = Digest::of(&[], &absent);
+        match hosted.stage {
+            Stage::Running(Some(earlier)) if earlier == digest => {
+                return Ok(self.answer_after_writes(origin, Body::DONE_BEFORE));
+            }
+            Stage::Running(None) => {
+                hosted.stage = Stage::Running(Some(digest));
+                let arrived = Arrived { match_id: hosted.game.id.number(), absent: absent.clone() };
+                self.write(Fact::Arrived(arrived), Effect::FreePlayers { slot, players: absent });
+                self.after_writes(Effect::Done(origin));
+            }
+            _ => {
+                return Err(
+                    Code::WrongState.because("the roster has been confirmed with other players")
+                );
+            }
+        }
+        Ok(Step::Written)
+    }
+
+    pub(super) fn free_players(&self, slot: u32, players: &[String]) {
+        let game = &self.hosted[slot as usize].game;
+        for player in players {
+            if let Some((ticket, _)) = game.find_player(player) {
+                self.directory.players.release(Key::of(player), &game.tickets[ticket]);
+            }
+        }
+    }
+
+    pub(super) fn report_measured(
+        &mut self,
+        origin: Origin,
+        caller: &Caller,
+        report: &MeasuredLatency,
+    ) -> Served {
+        let game = match self.reach(caller, &report.match_id)? {
+            Reached::Running(slot) => &self.hosted[slot as usize].game,
+            Reached::NotYet(step) => return Ok(step),
+            Reached::Ended(_) => return Err(has_ended()),
+        };
+        check_players(game, report.latency.keys())?;
+        if let Some(ms) =
+            report.latency.values().find(|ms| !(0.0..=limits::LATENCY_MS).contains(*ms))
+        {
+            return Err(Code::InvalidLatency
+                .because(format!("a latency is {ms}, not 0 to {} ms", limits::LATENCY_MS)));
+        }
+        let datacenter = game.venue.datacenter.clone();
+        let datacenter =
+            datacenter.ok_or_else(|| Code::WrongState.because("the match is in no data centre"))?;
+        let measured = Measured { datacenter, latency: report.latency.clone() };
+        self.directory.note_measured(&measured, &self.rules, self.now);
+        self.write(Fact::Measured(measured), Effect::Done(origin));
+        Ok(Step::Written)
+    }
+
+    /// Overwrites a player's own word with what game servers have recently measured.
+    pub(super) fn trust_measurements(&self, player: &str, latency: &mut BTreeMap<String, f32>) {
+        for (site, ms) in self.directory.measurements(player, self.now) {
+            latency.insert(self.rules.datacenters[site].name.clone(), ms);
+        }
+    }
+}
+
+impl Directory {
+    pub(super) fn note_measured(&self, measured: &Measured, rules: &Rules, at: Time) {
+        if let Some(site) = rules.datacenter_named(&measured.datacenter) {
+            measured
+                .latency
+                .iter()
+                .for_each(|(player, &ms)| self.note_latency(Key::of(player), site, ms, at));
+        }
+    }
+}
+
+fn check_players<'a>(
+    game: &Match,
+    mut players: impl ExactSizeIterator<Item = &'a String>,
+) -> Result<(), Problem> {
+    if players.len() > limits::MATCH_SIZE {
+        return Err(
+            Code::TooLarge.because(format!("a match has at most {} players", limits::MATCH_SIZE))
+        );
+    }
+    match players.find(|player| game.find_player(player).is_none()) {
+        Some(stranger) => {
+            Err(Code::UnknownPlayer.because(format!("player {stranger:.128?} is not in the match")))
+        }
+        None => Ok(()),
+    }
+}
+
+fn has_ended() -> Problem {
+    Code::WrongState.because("the match has ended")
+}

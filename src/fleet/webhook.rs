@@ -1,0 +1,117 @@
+//! The studio's own provisioner, asked over HTTP. Requests are signed as Standard Webhooks are.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, ensure};
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use reqwest::{Client, Response, Url, header, redirect};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::config;
+use crate::engine::{Order, Reply};
+use crate::model::limits;
+use crate::wire::{self, GameServer};
+
+const MAX_ANSWER_BYTES: usize = 64 << 10;
+/// The least that Standard Webhooks allows.
+const MIN_KEY_BYTES: usize = 24;
+
+pub struct Webhook {
+    client: Client,
+    url: Url,
+    key: hmac::Key,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    /// The server's id, which its own token and its players' tokens name.
+    server: String,
+    address: String,
+}
+
+impl Webhook {
+    pub fn new(config: &config::Webhook) -> anyhow::Result<Self> {
+        let path = config.secret_file.display();
+        let text = std::fs::read_to_string(&config.secret_file)
+            .with_context(|| format!("cannot read {path}"))?;
+        let key = BASE64
+            .decode(text.trim().trim_start_matches("whsec_"))
+            .ok()
+            .filter(|key| key.len() >= MIN_KEY_BYTES);
+        let key = key.with_context(|| {
+            format!("{path} must hold at least {MIN_KEY_BYTES} bytes in base64")
+        })?;
+        // It fails only if a provider is installed already.
+        rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+        let client = Client::builder().redirect(redirect::Policy::none()).no_proxy().build()?;
+        Ok(Self { client, url: config.url.clone(), key: hmac::Key::new(hmac::HMAC_SHA256, &key) })
+    }
+
+    pub(super) async fn carry_out(
+        &self,
+        order: &Order,
+        timeout: Duration,
+    ) -> anyhow::Result<Reply> {
+        let attempt = order.attempt();
+        let (kind, mut body) = match order {
+            Order::Allocate { game, .. } => ("allocate", json!({"match": game.view()})),
+            Order::Revoke { datacenter, .. } => (
+                "revoke",
+                json!({"match": {"id": attempt.id.to_string(), "datacenter": datacenter}}),
+            ),
+        };
+        (body["type"], body["attempt"]) = (kind.into(), attempt.number.into());
+        let response = self
+            .post(&format!("{}-{}-{kind}", attempt.id, attempt.number), body.to_string(), timeout)
+            .await?;
+        if matches!(order, Order::Revoke { .. }) {
+            return Ok(Reply::Revoked);
+        }
+        let Answer { server, address } = wire::from_json(&read(response).await?)?;
+        ensure!(
+            (1..=limits::ID_BYTES).contains(&server.len()),
+            "`server` must have 1 to {} bytes",
+            limits::ID_BYTES
+        );
+        ensure!(
+            (1..=limits::ADDRESS_BYTES).contains(&address.len()),
+            "`address` must have 1 to {} bytes",
+            limits::ADDRESS_BYTES
+        );
+        Ok(Reply::Ready(Arc::new(GameServer { id: server, address })))
+    }
+
+    async fn post(&self, id: &str, body: String, timeout: Duration) -> anyhow::Result<Response> {
+        let timestamp = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
+        let signature = hmac::sign(&self.key, format!("{id}.{timestamp}.{body}").as_bytes());
+        let request = self
+            .client
+            .post(self.url.clone())
+            .header(header::CONTENT_TYPE, "application/json")
+            .header("webhook-id", id)
+            .header("webhook-timestamp", timestamp)
+            .header("webhook-signature", format!("v1,{}", BASE64.encode(signature)));
+        // The address may hold a credential, so errors go without it.
+        let response = request
+            .body(body)
+            .timeout(timeout)
+            .send()
+            .await
+            .map_err(reqwest::Error::without_url)?;
+        ensure!(response.status().is_success(), "it answered {}", response.status());
+        Ok(response)
+    }
+}
+
+async fn read(mut response: Response) -> anyhow::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= MAX_ANSWER_BYTES, "its answer is over {MAX_ANSWER_BYTES} bytes");
+    }
+    Ok(body)
+}
