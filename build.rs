@@ -65,6 +65,24 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for field in ["ReadyCheck.match_id", "Attempt.match_id"] {
         config.field_attribute(format!(".muster.{field}"), r#"#[serde(rename = "match")]"#);
     }
+
+    for message in ["NewRatings", "NewRating", "EventQuery"] {
+        config.message_attribute(format!(".muster.{message}"), READ);
+    }
+    for message in ["PlayerRecord", "Standing", "RatingChange", "Penalty", "NewRating"] {
+        config.message_attribute(format!(".muster.{message}"), WRITE);
+    }
+    for field in [
+        "RatingChange.match",
+        "RatingChange.place",
+        "RatingChange.left",
+        "NewRating.uncertainty",
+        "NewRating.games",
+        "EventQuery.limit",
+        "EventQuery.wait_ms",
+    ] {
+        config.field_attribute(format!(".muster.{field}"), OPTIONAL);
+    }
     // HTTP says this with its status code.
     config.field_attribute(".muster.Status.repeat", "#[serde(skip)]");
 

@@ -15,6 +15,8 @@ pub mod config;
 
 pub mod matcher;
 
+pub mod players;
+
 pub mod engine;
 
 pub mod store;

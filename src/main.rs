@@ -2,6 +2,9 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -11,6 +14,9 @@ fn main() -> ExitCode {
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
+        .finish()
+        // Libraries narrate their housekeeping.
+        .with(Targets::new().with_default(Level::WARN).with_target("muster", Level::INFO))
         .init();
     match muster::cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,

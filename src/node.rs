@@ -13,9 +13,10 @@ use crate::config::Config;
 use crate::door::{self, Reception, Secret, Socket, quic};
 use crate::engine::{Keys, Recovery, Shard};
 use crate::fleet::{self, Webhook};
-use crate::model::ShardId;
+use crate::model::{Date, ShardId};
+use crate::players::Follower;
 use crate::runtime::{self, Clock, Hub, Worker};
-use crate::store::{self, Folder, Opened};
+use crate::store::{self, Folder, Opened, PlayerStore, Retention};
 use crate::wire::{Catalog, DatacenterInfo, ShardInfo};
 
 /// A running node. Dropping it stops it.
@@ -40,7 +41,13 @@ impl Node {
             Keys::new(&secret.derive("muster engine")),
             SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64,
         );
-        let opened = store::open(folder, &mut recovery)?;
+        let mut opened = store::open(folder, &mut recovery)?;
+        let position = opened.appender.position();
+        let players =
+            PlayerStore::open(&server.data_dir, Arc::clone(&rules), &mut opened.log(), position)?;
+        let (unsaved, bytes) = (players.shelf.saved(), u64::from(server.event_log_mb) << 20);
+        opened.checkpointer.retention = Some(Retention { unsaved, bytes });
+        recovery.set_date(Date::default() + SystemTime::UNIX_EPOCH.elapsed()?, opened.clock);
         let (directory, shards) = recovery.finish(opened.clock)?;
 
         let (order_sent, orders) = tokio::sync::mpsc::unbounded_channel();
@@ -50,6 +57,7 @@ impl Node {
             Arc::clone(&rules),
             directory,
             Clock::resume(opened.clock),
+            position,
             &polls,
             order_sent,
         )?);
@@ -86,7 +94,7 @@ impl Node {
                 Ok(run_worker(hub, Worker::new(index, Arc::clone(hub), hand.shards), door, poll)?)
             })?;
         }
-        node.spawn_services(opened)?;
+        node.spawn_services(opened, players)?;
         if let Some(webhook) = webhook {
             node.spawn("fleet", move |hub| {
                 tokio_runtime()?.block_on(fleet::provision(hub, webhook, orders));
@@ -132,7 +140,17 @@ impl Node {
         ends.fold(Ok(()), Result::and)
     }
 
-    fn spawn_services(&mut self, opened: Opened) -> anyhow::Result<()> {
+    fn spawn_services(
+        &mut self,
+        opened: Opened,
+        players: Follower<PlayerStore>,
+    ) -> anyhow::Result<()> {
+        let log = opened.log();
+        self.spawn("events", move |hub| {
+            runtime::serve_events(hub, log);
+            Ok(())
+        })?;
+        self.spawn("players", move |hub| Ok(runtime::follow_players(hub, players)?))?;
         let Opened { appender, spares, checkpointer, last_complete, .. } = opened;
         let (spare_made, spare_segments) = mpsc::sync_channel(0);
         let (segment_completed, complete_segments) = mpsc::channel();

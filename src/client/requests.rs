@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep};
 use super::session::is_last;
 use super::{Connector, Error, Event, Link, Options, TicketHandle, measure_latency};
 use crate::wire::{Body, Catalog, Command, Empty, LatencyReport, MatchResult, Notice, Player};
-use crate::wire::{PlayerOnTicket, Problem, Status, Ticket, TicketId};
+use crate::wire::{Code, EventPage, EventQuery, NewRating, NewRatings, PlayerId, PlayerRecord};
+use crate::wire::{PlayerOnTicket, Status, Ticket, TicketId};
 
 /// How long a request is sent again while the node says that it is overloaded.
 const OVERLOAD_PATIENCE: Duration = Duration::from_secs(30);
@@ -97,6 +98,29 @@ impl Client {
         self.request(Command::ReportResult(result)).await.map(drop)
     }
 
+    /// A player's ratings, history and penalty. A player may pass `""` for their own.
+    pub async fn player(&self, player: &str) -> Result<PlayerRecord, Error> {
+        match self.request(Command::ReadPlayer(PlayerId { player: player.into() })).await? {
+            Body::Player(record) => Ok(record),
+            _ => Err(Error::protocol("the answer is not a player")),
+        }
+    }
+
+    pub async fn set_ratings(&self, ratings: Vec<NewRating>) -> Result<(), Error> {
+        self.request(Command::SetRatings(NewRatings { ratings })).await.map(drop)
+    }
+
+    pub async fn lift_penalty(&self, player: &str) -> Result<(), Error> {
+        self.request(Command::LiftPenalty(PlayerId { player: player.into() })).await.map(drop)
+    }
+
+    pub async fn events(&self, query: EventQuery) -> Result<EventPage, Error> {
+        match self.request(Command::ReadEvents(query)).await? {
+            Body::Events(page) => Ok(page),
+            _ => Err(Error::protocol("the answer is not a page of events")),
+        }
+    }
+
     pub async fn catalog(&self) -> Result<Catalog, Error> {
         match self.request(Command::Catalog(Empty {})).await? {
             Body::Catalog(catalog) => Ok(catalog),
@@ -140,8 +164,11 @@ impl Client {
             let (sender, answer) = oneshot::channel();
             self.link.send(command.clone(), asker(sender))?;
             let answer = answer.await.map_err(|_| Error::Stopped)?;
-            let Err(Error::Refused(Problem { retry_after_ms: Some(ms), .. })) = answer else {
-                return answer;
+            let ms = match &answer {
+                Err(Error::Refused(problem)) if problem.code() == Code::Overloaded => {
+                    problem.retry_after_ms()
+                }
+                _ => return answer,
             };
             // Up to twice the time asked for, so that those refused together return apart.
             let pause = Duration::from_millis(ms.into()).mul_f64(1.0 + rand::random::<f64>());

@@ -6,6 +6,7 @@ mod band;
 mod either;
 mod fault;
 mod fleet;
+mod players;
 mod queue;
 mod region;
 mod server;
@@ -45,6 +46,8 @@ struct File {
     #[serde(default)]
     fleet: fleet::Section,
     #[serde(default)]
+    players: players::Section,
+    #[serde(default)]
     region: IndexMap<String, region::Section>,
     #[serde(default = "default_queues")]
     queue: IndexMap<String, queue::Section>,
@@ -75,7 +78,7 @@ impl Default for Config {
 
 impl File {
     fn check(self) -> Result<Config, Fault> {
-        let Self { server, fleet, region, queue } = self;
+        let Self { server, fleet, players, region, queue } = self;
         let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
         let (regions, datacenters) =
             region::check(region).map_err(|fault| fault.under("region"))?;
@@ -87,8 +90,8 @@ impl File {
             format!("queues times regions is {shards}, and may be at most {}", limits::SHARDS)
         })?;
         server.check(shards).map_err(|fault| fault.under("server"))?;
-        let queues = queue.into_iter().map(|(name, section)| {
-            let queue = section.check(&name, &regions);
+        let queues = queue.into_iter().zip(0..=u8::MAX).map(|((name, section), number)| {
+            let queue = section.check(&name, number, &regions);
             queue.map(Arc::new).map_err(|fault| fault.under(&name).under("queue"))
         });
         let rules = Rules {
@@ -99,6 +102,7 @@ impl File {
             fleet,
             reconnect_grace: server.reconnect_grace,
             max_waiting: server.max_waiting,
+            players: players.check().map_err(|fault| fault.under("players"))?,
         };
         Ok(Config { server, rules: Arc::new(rules), webhook })
     }

@@ -51,7 +51,7 @@ struct Party {
 }
 
 impl Section {
-    pub fn check(self, name: &str, regions: &[Region]) -> Result<Queue, Fault> {
+    pub fn check(self, name: &str, number: u8, regions: &[Region]) -> Result<Queue, Fault> {
         check_name(name, "name")?;
         let teams = teams(self.teams, self.team_size)?;
         let largest = teams.iter().map(|team| team.size).max().unwrap_or(1);
@@ -70,6 +70,7 @@ impl Section {
         }
         Ok(Queue {
             name: name.to_owned(),
+            number,
             teams,
             max_party: within(self.max_party.unwrap_or(largest), 1..=largest, "max_party")?,
             tick,

@@ -20,6 +20,8 @@ pub struct Server {
     pub reconnect_grace: Duration,
     pub max_waiting: usize,
     pub max_connections: usize,
+    /// Megabytes of log kept for readers of events, beyond what recovery needs.
+    pub event_log_mb: u32,
     /// With none, QUIC uses a certificate made on first start, and HTTP is plain.
     pub tls: Option<Tls>,
     /// States that a proxy encrypts HTTP, which may then be plain beyond loopback.
@@ -45,6 +47,8 @@ impl Default for Server {
             reconnect_grace: Duration::from_secs(90),
             max_waiting: 2_000_000,
             max_connections: 250_000,
+            // About a million tickets.
+            event_log_mb: 512,
             tls: None,
             tls_proxy: false,
         }

@@ -26,6 +26,7 @@ pub(super) fn authorise(caller: &Caller, command: &mut Command) -> Result<(), Pr
         | Command::Accept(wire::ReadyAnswer { player, .. })
         | Command::Decline(wire::ReadyAnswer { player, .. })
         | Command::Party(wire::PartyMember { player })
+        | Command::ReadPlayer(wire::PlayerId { player })
         | Command::LeaveParty(wire::PartyMember { player })
         | Command::Kick(wire::Kick { leader: player, .. })
         | Command::QueueParty(wire::PartyTicket { leader: player, .. }) => act_as(caller, player),
@@ -39,7 +40,9 @@ fn roles(command: &Command) -> &'static [Role] {
         Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
             &[Player, Backend, Server, Operator]
         }
-        Command::Status(_) | Command::Party(_) => &[Player, Backend, Operator],
+        Command::Status(_) | Command::Party(_) | Command::ReadPlayer(_) => {
+            &[Player, Backend, Operator]
+        }
         Command::Join(_)
         | Command::Resume(_)
         | Command::Cancel(_)
@@ -59,7 +62,10 @@ fn roles(command: &Command) -> &'static [Role] {
         | Command::Poll(_)
         | Command::AnswerAllocation(_)
         | Command::Unregister(_) => &[Server],
-        Command::Fleet(_) => &[Backend, Operator],
+        Command::Fleet(_) | Command::LiftPenalty(_) | Command::ReadEvents(_) => {
+            &[Backend, Operator]
+        }
+        Command::SetRatings(_) => &[Backend],
     }
 }
 

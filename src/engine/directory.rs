@@ -167,6 +167,12 @@ impl Directory {
         Ok(())
     }
 
+    /// Undoes [`Self::enrol`], for a ticket that was never journaled.
+    pub(super) fn strike_off(&self, ticket: &Arc<Ticket>) {
+        player_keys(ticket).into_iter().for_each(|player| self.players.release(player, ticket));
+        self.tickets.remove(&ticket.key);
+    }
+
     /// Frees a ticket's players, then leaves its outcome: whoever sees that can join again.
     pub(super) fn discharge(&self, ticket: &Arc<Ticket>, reason: Reason, at: Time) {
         let players = player_keys(ticket);

@@ -89,6 +89,8 @@ impl Shard {
         let server = game.server.as_ref().map(|server| server.id.clone()).unwrap_or_default();
         let finished = Finished {
             match_id: game.id.number(),
+            tickets: game.tickets.iter().map(|ticket| ticket.id().to_owned()).collect(),
+            lineup: ranks.first().and_then(|_| self.lineup(game)).unwrap_or_default().into(),
             ranks,
             leavers,
             stubs: stubs.into(),

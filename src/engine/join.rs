@@ -11,11 +11,14 @@ use super::request::{Served, Step};
 use super::{Effect, Origin, Shard};
 use crate::claim::GiveBack;
 use crate::model::{Caller, Key, Placement, Role, Roster, Ticket, check_ticket};
+use crate::players::About;
 use crate::wire::journal::{Fact, Joined};
 use crate::wire::{self, Body, Code, Problem};
 
 /// Records that may wait for the disk before joins are refused. Other commands still get through.
-const MAX_UNSYNCED: usize = 50_000;
+const MAX_UNSYNCED: u64 = 50_000;
+/// The same for questions to the player store, which answers this many in a tenth of a second.
+const MAX_ASKED: usize = 20_000;
 const RETRY_AFTER_MS: u32 = 1000;
 
 impl Shard {
@@ -58,20 +61,32 @@ impl Shard {
         self.follow(slot, origin, caller);
 
         let key = key.to_bytes().to_vec().into();
-        let joined = Joined { key, ticket: request.encode_to_vec().into(), tethered };
-        self.write(Fact::Joined(joined), Effect::Open { slot, joiner: origin });
+        let ticket = request.encode_to_vec().into();
+        let joined = Joined { key, ticket, tethered, ..Joined::default() };
+        let ticket = &self.entries[slot as usize].ticket;
+        if ticket.needs_ratings() || self.rules.penalises() {
+            self.fetch(origin, About::Ticket(Arc::clone(ticket)), Some((slot, joined)));
+        } else {
+            self.write(Fact::Joined(joined), Effect::Open { slot, joiner: origin });
+        }
         Ok(Step::Written)
     }
 
     pub(super) fn check_load(&self) -> Result<(), Problem> {
-        let detail = if self.entries.len() >= self.rules.max_waiting {
-            "the queue is full"
-        } else if self.effects.len() >= MAX_UNSYNCED {
-            "the journal is behind"
+        if self.entries.len() >= self.rules.max_waiting {
+            return Err(overloaded("the queue is full"));
+        }
+        self.check_backlog()
+    }
+
+    pub(super) fn check_backlog(&self) -> Result<(), Problem> {
+        if self.written - self.durable >= MAX_UNSYNCED {
+            Err(overloaded("the journal is behind"))
+        } else if self.asked.len() >= MAX_ASKED {
+            Err(overloaded("the player store is behind"))
         } else {
-            return Ok(());
-        };
-        Err(Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..Code::Overloaded.because(detail) })
+            Ok(())
+        }
     }
 
     /// A known id is the same ticket if it has the same players.
@@ -132,6 +147,10 @@ impl Shard {
             GiveBack::Closed => self.close(slot),
         }
     }
+}
+
+fn overloaded(detail: &str) -> Problem {
+    Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..Code::Overloaded.because(detail) }
 }
 
 fn player_busy(ticket: &Ticket, busy: Key) -> Problem {

@@ -52,6 +52,7 @@ impl Ledger {
     fn note(&mut self, fact: &Fact) {
         let place = self.applied;
         match fact {
+            Fact::RatingSet(_) | Fact::Pardoned(_) => {}
             Fact::Joined(joined) => {
                 let key = joined.key.first_chunk().copied().unwrap_or_default();
                 self.tickets.insert(Key::from_bytes(key), place);

@@ -10,8 +10,9 @@ use super::void::Setback;
 use super::{Attempt, Order, Reply};
 use crate::matcher::{Proposal, Snapshot};
 use crate::model::{Caller, MatchId, SessionId, ShardId, Ticket, Time};
+use crate::players::{Answer, Query};
 use crate::wire::journal::Record;
-use crate::wire::{self, Body, Command};
+use crate::wire::{self, Body, Command, EventQuery};
 
 #[derive(Debug)]
 pub enum Input {
@@ -32,6 +33,8 @@ pub enum Input {
     Proposal(Proposal),
     /// The last proposal of the round has been given.
     RoundEnded,
+    /// The answer to the shard's oldest [`Output::Fetch`].
+    Fetched(Answer),
     /// This many of the shard's records are durable.
     Durable(u64),
     /// The shard's deadline has come.
@@ -102,4 +105,8 @@ pub enum Output {
     Send(ShardId, Input),
     /// Run the matcher, then give each proposal and [`Input::RoundEnded`].
     Round(Snapshot),
+    /// Ask a follower that has noted every durable record, and give [`Input::Fetched`].
+    Fetch(Query),
+    /// Answer this request from the log.
+    ReadEvents(Origin, EventQuery),
 }

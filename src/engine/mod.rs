@@ -30,6 +30,7 @@ mod offer;
 mod orders;
 mod party;
 mod party_calls;
+mod players;
 mod presence;
 mod ready;
 mod recovery;
@@ -57,7 +58,7 @@ pub use rig::Rig;
 pub use tally::{Tally, histogram};
 
 use crate::matcher::{Index, Snapshot};
-use crate::model::{MatchId, Rules, ShardId, Time};
+use crate::model::{Date, MatchId, Rules, ShardId, Time};
 use crate::wire::journal::{Fact, Record};
 use crate::wire::{self, Body, Reason};
 use home::Entry;
@@ -72,6 +73,8 @@ pub struct Shard {
     rules: Arc<Rules>,
     directory: Arc<Directory>,
     now: Time,
+    /// A date, and the time that it was then.
+    calendar: (Date, Time),
     out: Outputs,
 
     /// The tickets whose home this is.
@@ -98,6 +101,8 @@ pub struct Shard {
     forecast: forecast::Forecast,
     reviews: review::Reviews,
 
+    /// Questions to the player store, oldest first.
+    asked: VecDeque<players::Asked>,
     /// How many records this shard has written since the node started.
     written: u64,
     /// How many of those are durable.
@@ -185,6 +190,7 @@ impl Shard {
             rules,
             directory,
             now: Time::default(),
+            calendar: Default::default(),
             out: Outputs::default(),
             entries: Slab::new(),
             parked: BTreeMap::new(),
@@ -201,6 +207,7 @@ impl Shard {
             round: Round::Idle,
             forecast: Default::default(),
             reviews: Default::default(),
+            asked: VecDeque::new(),
             written: 0,
             durable: 0,
             effects: VecDeque::new(),
@@ -225,6 +232,7 @@ impl Shard {
             Input::Reply(attempt, reply) => self.take_reply(attempt, reply, None),
             Input::Proposal(proposal) => self.commit(&proposal),
             Input::RoundEnded => self.end_round(),
+            Input::Fetched(answer) => self.fetched(answer),
             Input::Durable(count) => self.durable = count,
             Input::Tick => self.tick(),
         }
@@ -246,14 +254,15 @@ impl Shard {
         self.written
     }
 
-    /// Whether anything waits for the journal.
+    /// Whether anything waits for the journal or the player store.
     pub fn awaits_journal(&self) -> bool {
-        self.durable < self.written
+        self.durable < self.written || !self.asked.is_empty()
     }
 
-    /// The longest that the shard has now been waiting for the matcher or the journal.
+    /// The longest that the shard has now been waiting for the matcher or either store.
     pub fn stalled_for(&self, now: Time) -> Duration {
         let journal = self.effects.front().map_or(now, |&(_, since, _)| since);
+        let journal = self.asked.front().map_or(journal, |asked| asked.since.min(journal));
         match self.round {
             Round::RunningSince(since) => now - since.min(journal),
             Round::Idle | Round::DueAt(_) => now - journal,
@@ -333,8 +342,12 @@ impl Shard {
     }
 
     fn record(&mut self, fact: Fact) {
-        self.out.records.push(Record { at: self.now.0, fact: Some(fact) });
+        self.out.records.push(Record { at: self.now.0, date: self.date().0, fact: Some(fact) });
         self.written += 1;
+    }
+
+    fn date(&self) -> Date {
+        self.calendar.0 + (self.now - self.calendar.1)
     }
 
     /// Holds an effect back until every record so far is durable.

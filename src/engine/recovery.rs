@@ -18,7 +18,7 @@ use super::presence::Presence;
 use super::ready::Check;
 use super::{Attempt, Directory, Keys, STEWARD, Shard};
 use crate::model::{
-    Key, MatchId, Placement, Provisioner, Rules, Sites, Stub, Ticket, Time, check_ticket,
+    Date, Key, MatchId, Placement, Provisioner, Rules, Sites, Stub, Ticket, Time, check_ticket,
 };
 use crate::wire::journal::{
     Attempted, Fact, Joined, Leaving, Matched, Proposed, Record, ServerChanged,
@@ -118,9 +118,14 @@ impl Recovery {
             Fact::Measured(measured) => self.directory.note_measured(measured, &self.rules, at),
             Fact::ServerChanged(server) => self.server(server),
             Fact::PartyChanged(party) => self.parties.push(party.clone()),
-            Fact::Reclaimed(_) => {}
+            Fact::Reclaimed(_) | Fact::RatingSet(_) | Fact::Pardoned(_) => {}
         }
         Ok(())
+    }
+
+    /// Says what the date is at a time. Without this, time zero is the start of 1970.
+    pub fn set_date(&mut self, date: Date, now: Time) {
+        self.shards.iter_mut().for_each(|shard| shard.calendar = (date, now));
     }
 
     /// `now` is the node's time. Each shard's first input must be [`super::Input::Start`].
@@ -149,6 +154,7 @@ impl Recovery {
         let entries = &mut self.shards[home.index()].entries;
         let place = (home, entries.vacant_key() as u32);
         let ticket = Arc::new(Ticket::new(&request, Key::of(&request.id), at, place, &self.rules));
+        ticket.set_stored(&joined.stored, &self.rules);
         self.directory
             .enrol(&ticket)
             .map_err(|_| Illegal("two tickets share an id or a player"))?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::authority::authorise;
 use super::directory::Known;
 use super::ready::check_is_over;
-use super::{Input, Output, Request, STEWARD, Shard};
+use super::{Input, Origin, Output, Request, STEWARD, Shard};
 use crate::model::{Caller, Key, Role, ShardId, Ticket};
 use crate::wire::{self, Body, Code, Command, Problem, Reason};
 
@@ -16,7 +16,7 @@ use crate::wire::{self, Body, Code, Command, Problem, Reason};
 )]
 pub(super) enum Step {
     Answer(Body),
-    /// An effect will answer.
+    /// An effect, or the driver, will answer.
     Written,
     Forward(ShardId),
     /// Ask again after the next durable change to the ticket in this slot.
@@ -40,11 +40,13 @@ impl Shard {
             Ok(Step::AwaitTicket(slot)) => self.parked.entry(slot).or_default().push(request),
             Ok(Step::AwaitMatch(slot)) => self.hosted[slot as usize].parked.push(request),
             Ok(Step::AwaitParty(slot)) => self.parties.park(slot, request),
-            Err(problem) => {
-                self.tally.refused += 1;
-                self.answer(request.origin, Body::Problem(problem));
-            }
+            Err(problem) => self.refuse(request.origin, problem),
         }
+    }
+
+    pub(super) fn refuse(&mut self, origin: Origin, problem: Problem) {
+        self.tally.refused += 1;
+        self.answer(origin, Body::Problem(problem));
     }
 
     /// Serves again what was parked on a slot.
@@ -126,6 +128,14 @@ impl Shard {
                 self.unregister(origin, &caller.subject, server.instance)
             }
             Command::Fleet(_) => Ok(Step::Answer(Body::Fleet(self.survey()))),
+
+            Command::ReadPlayer(target) => self.read_player(origin, &target.player),
+            Command::SetRatings(new) => self.set_ratings(origin, &new.ratings),
+            Command::LiftPenalty(target) => self.lift_penalty(origin, &target.player),
+            Command::ReadEvents(query) => {
+                self.out.actions.push(Output::ReadEvents(origin, *query));
+                Ok(Step::Written)
+            }
 
             Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
                 Err(Code::WrongState.because("this command is for the connection itself"))

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use super::{Directory, Input, Order, Origin, Output, Outputs, Recovery, Request, Shard};
 use crate::matcher::Matcher;
 use crate::model::{Caller, SessionId, ShardId, Time};
+use crate::players::{Follower, Memory, concerns_players};
 use crate::wire::journal::Record;
-use crate::wire::{Command, Response};
+use crate::wire::{Body, Code, Command, Response};
 
 pub struct Rig {
     pub directory: Arc<Directory>,
@@ -25,6 +26,12 @@ pub struct Rig {
     pub hold_journal: bool,
     /// While set, the matcher's proposals do not reach their shards.
     pub hold_proposals: bool,
+    /// While set, the player store's answers do not reach their shards.
+    pub hold_fetches: bool,
+    /// The player store. Move it to a new rig to carry it over a restart.
+    pub players: Follower<Memory>,
+    /// Records that the player store gets once they are durable.
+    unsynced: Vec<Record>,
     now: Time,
     matchers: Vec<Matcher>,
     inputs: VecDeque<(ShardId, Input)>,
@@ -42,6 +49,9 @@ impl Rig {
             orders: Vec::new(),
             hold_journal: false,
             hold_proposals: false,
+            hold_fetches: false,
+            players: Follower::new(Memory::new(), 0, Arc::clone(&shards[0].rules)),
+            unsynced: Vec::new(),
             now,
             matchers: shards.iter().map(|_| Matcher::default()).collect(),
             inputs: shards.iter().map(|shard| (shard.id(), Input::Start)).collect(),
@@ -100,6 +110,14 @@ impl Rig {
         while let Some((id, input)) = self.inputs.pop_front() {
             match input {
                 Input::Durable(_) if self.hold_journal => self.held.push((id, input)),
+                Input::Durable(_) => {
+                    for record in self.unsynced.drain(..) {
+                        self.players.note(self.players.position(), record);
+                    }
+                    let Ok(()) = self.players.catch_up();
+                    self.step(id, input);
+                }
+                Input::Fetched(_) if self.hold_fetches => self.held.push((id, input)),
                 Input::Proposal(_) | Input::RoundEnded if self.hold_proposals => {
                     self.held.push((id, input))
                 }
@@ -112,6 +130,7 @@ impl Rig {
         let shard = &mut self.shards[id.index()];
         shard.step(self.now, input, &mut self.out);
         if !self.out.records.is_empty() {
+            self.unsynced.extend(self.out.records.iter().filter(|r| concerns_players(r)).cloned());
             self.records.append(&mut self.out.records);
             self.inputs.push_back((id, Input::Durable(shard.written())));
         }
@@ -126,6 +145,14 @@ impl Rig {
                     self.responses.push((session, Response { id: 0, body: Some(body) }));
                 }
                 Output::Send(to, input) => self.inputs.push_back((to, input)),
+                Output::Fetch(query) => {
+                    let Ok(answer) = self.players.answer(query);
+                    self.inputs.push_back((id, Input::Fetched(answer)));
+                }
+                Output::ReadEvents(origin, _) => {
+                    let body = Some(Body::Problem(Code::Unavailable.because("a rig has no log")));
+                    self.responses.push((origin.session, Response { id: origin.request, body }));
+                }
                 Output::Round(snapshot) => {
                     let proposals = self.matchers[id.index()].round(&snapshot).into_iter();
                     let inputs = proposals.map(Input::Proposal).chain([Input::RoundEnded]);

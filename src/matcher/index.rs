@@ -36,9 +36,9 @@ pub struct Index {
 impl Listing {
     pub fn new(ticket: Arc<Ticket>, queue: &Queue) -> Self {
         Self {
-            rating: queue.party_rating.of(ticket.members.iter().map(|member| member.rating)),
+            rating: queue.party_rating.of(ticket.skills(queue).map(|skill| skill.rating)),
             joined: ticket.joined,
-            uncertainty: ticket.uncertainty(),
+            uncertainty: ticket.uncertainty(queue),
             size: ticket.size() as u8,
             ticket,
         }

@@ -58,7 +58,7 @@ pub fn check_latency(report: &BTreeMap<String, f32>) -> Result<(), Problem> {
     Ok(())
 }
 
-fn check_id(id: &str, what: &str) -> Result<(), Problem> {
+pub fn check_id(id: &str, what: &str) -> Result<(), Problem> {
     if (1..=limits::ID_BYTES).contains(&id.len()) {
         return Ok(());
     }
@@ -66,16 +66,21 @@ fn check_id(id: &str, what: &str) -> Result<(), Problem> {
     Err(Code::InvalidId.because(detail))
 }
 
-pub fn check_player(player: &wire::Player) -> Result<(), Problem> {
-    check_id(&player.id, "the id")?;
+pub fn check_skill(rating: Option<f64>, uncertainty: Option<f64>) -> Result<(), Problem> {
     for (what, value, lowest) in
-        [("rating", player.rating, -limits::RATING), ("uncertainty", player.uncertainty, 0.0)]
+        [("rating", rating, -limits::RATING), ("uncertainty", uncertainty, 0.0)]
     {
         if let Some(value) = value.filter(|value| !(lowest..=limits::RATING).contains(value)) {
             let detail = format!("{what} is {value:?}, not a number from {lowest} to 1e9");
             return Err(Code::InvalidRating.because(detail));
         }
     }
+    Ok(())
+}
+
+pub fn check_player(player: &wire::Player) -> Result<(), Problem> {
+    check_id(&player.id, "the id")?;
+    check_skill(player.rating, player.uncertainty)?;
     check_latency(&player.latency)?;
     check_list(player.platform.iter(), 1, "platform")?;
     check_list(player.roles.iter(), limits::LIST, "roles")?;

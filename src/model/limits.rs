@@ -41,3 +41,12 @@ pub const ADDRESS_BYTES: usize = 512;
 pub const PARTIES: usize = 2_000_000;
 /// A party that nobody changes or queues for this long is dissolved.
 pub const PARTY_IDLE: Duration = Duration::from_hours(6);
+
+/// Ratings that one request may set.
+pub const RATINGS_SET: usize = 1000;
+/// Changes kept for a player in one queue. With every queue's, a player's record fits a frame.
+pub const HISTORY: usize = 50;
+/// Reads of events that may be open at once.
+pub const EVENT_READERS: usize = 256;
+/// The longest that a read of events waits. Proxies commonly give up at a minute.
+pub const EVENT_WAIT: Duration = Duration::from_secs(30);

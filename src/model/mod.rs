@@ -6,6 +6,7 @@ mod caller;
 mod fleet;
 mod id;
 pub mod limits;
+mod member;
 mod pass;
 mod rules;
 mod stub;
@@ -13,14 +14,16 @@ mod survival;
 mod ticket;
 mod time;
 
-pub use admission::{Placement, Queues, check_latency, check_player, check_ticket};
+pub use admission::{
+    Placement, Queues, check_id, check_latency, check_player, check_skill, check_ticket,
+};
 pub use band::{Band, Ramp};
 pub use caller::{Caller, Role};
 pub use fleet::{Fleet, Provisioner};
 pub use id::{Key, MatchId, SessionId, ShardId};
 pub use pass::{Pass, PassChecker, PassSigner};
-pub use rules::{Datacenter, PartyRating, Queue, Region, Rules, Sites, TeamShape};
+pub use rules::{Datacenter, PartyRating, PlayerRules, Queue, Region, Rules, Sites, TeamShape};
 pub use stub::{Roster, Stub};
 pub use survival::Survival;
-pub use ticket::{Member, Ticket};
-pub use time::Time;
+pub use ticket::Ticket;
+pub use time::{Date, Time};

@@ -18,11 +18,25 @@ pub struct Rules {
     pub reconnect_grace: Duration,
     /// Tickets that one shard holds before it refuses more.
     pub max_waiting: usize,
+    pub players: PlayerRules,
+}
+
+/// What the player store keeps, and how it penalises.
+#[derive(Clone, Debug)]
+pub struct PlayerRules {
+    /// Changes kept for each player in each queue.
+    pub history: usize,
+    /// The lock for a first strike, a second, and so on. The last repeats.
+    pub penalties: Vec<Duration>,
+    /// One strike is forgiven each time that this passes after a lock.
+    pub penalty_decay: Duration,
 }
 
 #[derive(Clone, Debug)]
 pub struct Queue {
     pub name: String,
+    /// Its place in [`Rules::queues`].
+    pub number: u8,
     pub teams: Vec<TeamShape>,
     pub max_party: usize,
     pub tick: Duration,
@@ -73,6 +87,11 @@ pub struct Datacenter {
 pub struct Sites(pub u64);
 
 impl Rules {
+    /// Whether a join must ask if its players are locked out.
+    pub fn penalises(&self) -> bool {
+        self.queues.iter().any(|queue| queue.ready_check.is_some())
+    }
+
     pub fn shards(&self) -> impl Iterator<Item = ShardId> + use<> {
         (0..self.queues.len() * self.regions.len()).map(|index| ShardId(index as u16))
     }

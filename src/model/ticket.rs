@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU8, AtomicU16, Ordering};
 
+use super::member::Cell;
 use super::{Key, Roster, Rules, ShardId, Sites, Stub, Time};
 use crate::claim::Word;
 use crate::wire;
 
-/// The rating of a player for whom nobody gave one.
-const DEFAULT_RATING: f64 = 1500.0;
 const UNMEASURED: u16 = u16::MAX;
 
 #[derive(Debug)]
@@ -22,20 +21,13 @@ pub struct Ticket {
     pub slot: u32,
     /// The region that it would rather play in. Its home moves it with its latencies.
     pub region: AtomicU8,
-    pub members: Box<[Member]>,
+    size: u8,
+    pub(super) cells: Box<[Cell]>,
     /// The ticket's id, then each member's.
     ids: Box<str>,
     /// Whole milliseconds, rounded up: a row per member and a column per data centre of the node.
     /// The home shard overwrites a row when its player probes again.
     latency: Box<[AtomicU16]>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Member {
-    pub rating: f64,
-    pub uncertainty: f32,
-    id_start: u16,
-    id_end: u16,
 }
 
 impl Ticket {
@@ -51,19 +43,10 @@ impl Ticket {
         let id_bytes = players.iter().map(|player| player.id.len()).sum::<usize>();
         let mut ids = String::with_capacity(request.id.len() + id_bytes);
         ids.push_str(&request.id);
-        let members = players.iter().map(|player| {
-            let id_start = ids.len() as u16;
-            ids.push_str(&player.id);
-            Member {
-                rating: player.rating.unwrap_or(DEFAULT_RATING),
-                uncertainty: player.uncertainty.unwrap_or(0.0) as f32,
-                id_start,
-                id_end: ids.len() as u16,
-            }
-        });
-        let members = members.collect();
-        let cells = players.len() * rules.datacenters.len();
-        let latency = (0..cells).map(|_| AtomicU16::new(UNMEASURED)).collect();
+        ids.extend(players.iter().map(|player| &*player.id));
+        let (size, cells) = (players.len() as u8, Cell::all(request, rules));
+        let reports = players.len() * rules.datacenters.len();
+        let latency = (0..reports).map(|_| AtomicU16::new(UNMEASURED)).collect();
         let ticket = Self {
             word: Word::held(),
             key,
@@ -71,7 +54,8 @@ impl Ticket {
             home,
             slot,
             region: AtomicU8::new(0),
-            members,
+            size,
+            cells,
             ids: ids.into(),
             latency,
         };
@@ -82,16 +66,15 @@ impl Ticket {
     }
 
     pub fn id(&self) -> &str {
-        &self.ids[..self.members[0].id_start.into()]
+        &self.ids[..self.cells[0].id().start]
     }
 
     pub fn size(&self) -> usize {
-        self.members.len()
+        self.size.into()
     }
 
     pub fn player_id(&self, member: usize) -> &str {
-        let Member { id_start, id_end, .. } = self.members[member];
-        &self.ids[id_start.into()..id_end.into()]
+        &self.ids[self.cells[member].id()]
     }
 
     pub fn player_ids(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -108,11 +91,6 @@ impl Ticket {
 
     pub fn stub(&self) -> Stub {
         Stub { key: self.key, roster: self.roster() }
-    }
-
-    /// The mean of the members' uncertainties.
-    pub fn uncertainty(&self) -> f32 {
-        self.members.iter().map(|member| member.uncertainty).sum::<f32>() / self.size() as f32
     }
 
     /// A member's round trip to a data centre in milliseconds, if it was measured.

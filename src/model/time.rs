@@ -46,3 +46,24 @@ impl Sub for Time {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
     }
 }
+
+/// Milliseconds since 1970. A node reads the wall clock once as it starts, and counts on from there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Date(pub u64);
+
+impl Add<Duration> for Date {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_millis() as u64))
+    }
+}
+
+impl Sub for Date {
+    type Output = Duration;
+
+    /// Zero if `earlier` is not.
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}

@@ -37,9 +37,12 @@ pub fn replay(
         // It stops early only if nobody is listening, and the reason for that is returned below.
         scope.spawn(move || drive::run(rules, trace, sender).ok());
         let mut outcomes = Outcomes::new(rules.clone());
+        let mut positions = 0..;
         for step in batches.into_iter().flatten() {
             let event = match step {
-                Step::Record(record) => outcomes.observe(record),
+                Step::Record(record) => {
+                    positions.next().and_then(|at| outcomes.observe(at, record))
+                }
                 Step::Refusal { at, line, ticket, problem } => {
                     outcomes.refuse(line, &problem);
                     let (reason, detail) = (problem.code(), problem.detail);

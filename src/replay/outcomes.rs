@@ -96,16 +96,15 @@ impl Outcomes {
     }
 
     /// Returns the record's event, if a replay shows it.
-    pub(super) fn observe(&mut self, record: Record) -> Option<Event> {
+    pub(super) fn observe(&mut self, position: u64, record: Record) -> Option<Event> {
         let now = Time(record.at);
         if let Some(Fact::Joined(joined)) = &record.fact {
             self.join(
                 wire::Ticket::decode(&joined.ticket[..]).expect("the engine encoded it"),
                 now,
             );
-            return None;
         }
-        let event = Event::of(record)?;
+        let event = Event::of(position, record)?;
         if let Happening::Matched { r#match } = &event.what {
             self.play(r#match, now);
         } else if let Happening::Closed { ticket, reason } = &event.what {

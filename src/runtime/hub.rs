@@ -9,9 +9,11 @@ use std::time::Duration;
 use mio::Poll;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::events::Readers;
 use super::journal::Submissions;
 use super::mailbox::Mailbox;
 use super::matching::Rounds;
+use super::players::Desk;
 use super::{Clock, Worker};
 use crate::engine::{Directory, Input, Order};
 use crate::matcher::Proposal;
@@ -31,6 +33,10 @@ pub struct Hub {
     pub(super) journal: Submissions,
     pub(super) rounds: Rounds,
     pub(super) orders: mpsc::UnboundedSender<(ShardId, Order)>,
+    pub(super) players: Desk,
+    pub(super) readers: Readers,
+    /// The position before which the log is durable.
+    pub(super) durable: AtomicU64,
     last_session: AtomicU64,
     stopping: watch::Sender<bool>,
 }
@@ -50,11 +56,13 @@ pub(super) enum Mail {
 pub struct Stopped;
 
 impl Hub {
-    /// Each of `polls` belongs to one worker. `orders` goes to the outside provisioner.
+    /// Each of `polls` belongs to one worker. `orders` goes to the outside provisioner. The log goes
+    /// on from `position`.
     pub fn new(
         rules: Arc<Rules>,
         directory: Arc<Directory>,
         clock: Clock,
+        position: u64,
         polls: &[Poll],
         orders: mpsc::UnboundedSender<(ShardId, Order)>,
     ) -> io::Result<Self> {
@@ -63,6 +71,9 @@ impl Hub {
             journal: Submissions::default(),
             rounds: Rounds::new(&rules),
             orders,
+            players: Desk::default(),
+            readers: Readers::default(),
+            durable: AtomicU64::new(position),
             last_session: AtomicU64::new(CALLS),
             stopping: watch::Sender::new(false),
             rules,
@@ -90,6 +101,15 @@ impl Hub {
 
     pub fn post(&self, shard: ShardId, input: Input) {
         self.mailboxes[self.worker_of(shard)].post([Mail::Input(shard, input)]);
+    }
+
+    /// Empties each worker's outbox into its mailbox.
+    pub(super) fn post_all(&self, outboxes: &mut [Vec<Mail>]) {
+        for (outbox, mailbox) in outboxes.iter_mut().zip(&self.mailboxes) {
+            if !outbox.is_empty() {
+                mailbox.post(outbox.drain(..));
+            }
+        }
     }
 
     /// Runs one command, from any thread.
@@ -126,6 +146,8 @@ impl Hub {
         self.mailboxes.iter().for_each(|mailbox| mailbox.post([Mail::Visit(Box::new(|_| ()))]));
         self.journal.interrupt();
         self.rounds.interrupt();
+        self.players.interrupt();
+        self.readers.interrupt();
     }
 
     pub fn is_stopping(&self) -> bool {

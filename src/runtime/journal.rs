@@ -1,6 +1,7 @@
 //! The journal thread, which commits every worker's records in groups, and the slow chores that
 //! are kept off it.
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use super::Hub;
 use super::hub::Mail;
 use crate::engine::{Input, histogram};
 use crate::model::ShardId;
+use crate::players::concerns_players;
 use crate::store::{Appender, Batch, Checkpointer, Segment, Spares, StoreError};
 use crate::wire::journal::Record;
 
@@ -29,10 +31,26 @@ pub(super) struct Submissions {
 }
 
 #[derive(Default)]
-struct Group {
+pub(super) struct Group {
     batch: Batch,
     /// What to tell each shard once the batch is durable.
     marks: Vec<(ShardId, u64)>,
+    /// The records that concern players, by their places in the batch.
+    for_players: Vec<(u32, Record)>,
+}
+
+impl Group {
+    /// Takes a shard's new records, with which it has `written` this many.
+    pub fn add(&mut self, shard: ShardId, records: &mut Vec<Record>, written: u64) {
+        for record in records.drain(..) {
+            self.batch.push(&record);
+            if concerns_players(&record) {
+                self.for_players.push((self.batch.count() - 1, record));
+            }
+        }
+        self.marks.pop_if(|(marked, _)| *marked == shard);
+        self.marks.push((shard, written));
+    }
 }
 
 impl Default for Submissions {
@@ -46,11 +64,17 @@ impl Default for Submissions {
 }
 
 impl Submissions {
-    /// Empties both arguments into the next group.
-    pub fn submit(&self, batch: &mut Batch, marks: &mut Vec<(ShardId, u64)>) {
+    /// Empties a worker's group into the next that will be synced.
+    pub fn submit(&self, group: &mut Group) {
+        if group.marks.is_empty() {
+            return;
+        }
         let mut pending = self.pending.lock();
-        pending.batch.append(batch);
-        pending.marks.append(marks);
+        let before = pending.batch.count();
+        let moved = group.for_players.drain(..).map(|(place, record)| (before + place, record));
+        pending.for_players.extend(moved);
+        pending.batch.append(&mut group.batch);
+        pending.marks.append(&mut group.marks);
         drop(pending);
         self.interrupt();
     }
@@ -82,7 +106,7 @@ pub fn write_journal(
             if hub.directory.is_empty() {
                 continue;
             }
-            group.batch.push(&Record { at: hub.clock.now().0, fact: None });
+            group.batch.push(&Record { at: hub.clock.now().0, ..Record::default() });
         }
         let started = Instant::now();
         if appender.needs_spare(&group.batch) {
@@ -90,7 +114,13 @@ pub fn write_journal(
             let Ok(spare) = spares.recv() else { break };
             complete.send(appender.roll(spare)).ok();
         }
+        let first = appender.position();
         appender.append(&mut group.batch)?;
+        // Whoever hears of a record must find it counted, so shards hear last.
+        let records = group.for_players.drain(..);
+        let records = records.map(|(place, record)| (first + u64::from(place), record));
+        hub.players.hand_over(records, appender.position(), hub);
+        hub.durable.store(appender.position(), Ordering::Release);
         report_durable(hub, &mut group.marks);
         hub.journal.sync_times.lock().saturating_record(started.elapsed().as_micros() as u64);
         std::thread::sleep(PACE.saturating_sub(started.elapsed()));
@@ -124,13 +154,15 @@ pub fn keep_house(
     checkpointer: &Checkpointer,
     complete: &Receiver<u64>,
 ) -> Result<(), StoreError> {
-    let mut swept = Instant::now();
+    let (mut swept, mut last) = (Instant::now(), 0);
     loop {
         match complete.recv_timeout(SWEEP_INTERVAL.saturating_sub(swept.elapsed())) {
-            Ok(segment) => checkpointer.consider(complete.try_iter().last().unwrap_or(segment))?,
+            Ok(segment) => last = complete.try_iter().last().unwrap_or(segment),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
+        // With no new segment, this still trims those that the player store has since saved.
+        checkpointer.consider(last)?;
         if swept.elapsed() >= SWEEP_INTERVAL {
             hub.directory.sweep(hub.clock.now());
             swept = Instant::now();

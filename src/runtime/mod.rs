@@ -1,18 +1,22 @@
 //! What runs the engine in real time: workers that own shards, and the threads that serve them.
 //!
-//! Threads talk only through the [`Hub`]: mail to a worker, records to the journal, and snapshots
-//! to the matcher.
+//! Threads talk only through the [`Hub`]: mail to a worker, records to the journal, snapshots to
+//! the matcher, and questions to the player store and the event stream.
 
 mod clock;
+mod events;
 mod hub;
 mod journal;
 mod mailbox;
 mod matching;
 pub mod metrics;
+mod players;
 mod worker;
 
 pub use clock::Clock;
+pub use events::serve_events;
 pub use hub::{Hub, Stopped};
 pub use journal::{keep_house, make_spares, write_journal};
 pub use matching::run_matcher;
+pub use players::follow_players;
 pub use worker::Worker;

@@ -15,10 +15,11 @@ use tokio::sync::oneshot;
 
 use super::Hub;
 use super::hub::Mail;
+use super::journal::Group;
 use crate::engine::{Input, Origin, Output, Outputs, Request, Shard, histogram};
 use crate::matcher::Proposal;
 use crate::model::{SessionId, ShardId, Time};
-use crate::store::Batch;
+use crate::players::Query;
 use crate::wire::{Body, Response};
 
 /// A round can propose thousands of matches. Committing this many tickets a pass keeps the pass,
@@ -39,9 +40,8 @@ pub struct Worker {
     inbox: Vec<Mail>,
     local: VecDeque<(ShardId, Input)>,
     out: Outputs,
-    batch: Batch,
-    /// For each shard with records in `batch`, its count of records with those.
-    marks: Vec<(ShardId, u64)>,
+    group: Group,
+    queries: Vec<(ShardId, Query)>,
     /// By worker.
     outboxes: Vec<Vec<Mail>>,
     responses: Vec<(SessionId, Response)>,
@@ -59,8 +59,8 @@ impl Worker {
             inbox: Vec::new(),
             local: VecDeque::new(),
             out: Outputs::default(),
-            batch: Batch::default(),
-            marks: Vec::new(),
+            group: Group::default(),
+            queries: Vec::new(),
             outboxes: hub.mailboxes.iter().map(|_| Vec::new()).collect(),
             responses: Vec::new(),
             shards,
@@ -147,16 +147,13 @@ impl Worker {
         }
     }
 
-    /// Hands records to the journal, and mail to other workers.
+    /// Hands records to the journal, questions to the player store, and mail to other workers.
     pub fn flush(&mut self) {
-        if !self.marks.is_empty() {
-            self.hub.journal.submit(&mut self.batch, &mut self.marks);
+        self.hub.journal.submit(&mut self.group);
+        if !self.queries.is_empty() {
+            self.hub.players.ask(&mut self.queries);
         }
-        for (outbox, mailbox) in self.outboxes.iter_mut().zip(&self.hub.mailboxes) {
-            if !outbox.is_empty() {
-                mailbox.post(outbox.drain(..));
-            }
-        }
+        self.hub.post_all(&mut self.outboxes);
     }
 
     fn open(&mut self, mail: Mail) {
@@ -180,9 +177,7 @@ impl Worker {
         let shard = &mut self.shards[id.index() / self.outboxes.len()];
         shard.step(self.now, input, &mut self.out);
         if !self.out.records.is_empty() {
-            self.out.records.drain(..).for_each(|record| self.batch.push(&record));
-            self.marks.pop_if(|(marked, _)| *marked == id);
-            self.marks.push((id, shard.written()));
+            self.group.add(id, &mut self.out.records, shard.written());
         }
         let mut actions = std::mem::take(&mut self.out.actions);
         actions.drain(..).for_each(|action| self.carry_out(id, action));
@@ -204,6 +199,12 @@ impl Worker {
                 worker if worker == self.index => self.local.push_back((to, input)),
                 worker => self.outboxes[worker].push(Mail::Input(to, input)),
             },
+            Output::Fetch(query) => self.queries.push((shard, query)),
+            Output::ReadEvents(origin, query) => {
+                if let Err(problem) = self.hub.readers.add(origin, query) {
+                    self.carry_out(shard, Output::Answer(origin, Body::Problem(problem)));
+                }
+            }
             Output::Round(snapshot) => self.hub.rounds.publish(shard, snapshot),
         }
     }

@@ -51,6 +51,11 @@ impl Spares {
 }
 
 impl Appender {
+    /// Of the next record.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
     /// Whether the batch should go in a new segment. One larger than a whole segment just grows it.
     pub fn needs_spare(&self, batch: &Batch) -> bool {
         self.segment.used > 0 && self.segment.used + batch.size() > self.segment.capacity

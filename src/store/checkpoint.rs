@@ -3,17 +3,22 @@
 //! Open records go in a new checkpoint. Outcomes go in a file of their own, which is never copied
 //! again and is deleted when they expire. The checkpoint's rename is the one step that counts: a
 //! crash before it leaves the old files in force, and a crash after it only leaves litter.
+//!
+//! The segments themselves stay for as long as those who follow the log need them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytes::Bytes;
 use prost::Message;
 
 use super::error::StoreError;
 use super::folder::{Draft, Folder, Name};
 use super::format::Batch;
 use super::history::{History, Kept};
+use super::log::start_of;
 use crate::model::{Time, limits};
-use crate::wire::journal::Record;
+use crate::wire::journal::{Fact, Finished, Record};
 
 /// Recovery reads at least this many segments in well under a second.
 const MIN_SEGMENTS: u64 = 4;
@@ -21,6 +26,16 @@ const FRAME_BYTES: usize = 1 << 20;
 
 pub struct Checkpointer {
     pub(super) folder: Arc<Folder>,
+    /// With none, a segment goes as soon as a checkpoint has replaced it.
+    pub retention: Option<Retention>,
+}
+
+/// Which replaced segments stay.
+pub struct Retention {
+    /// Any with a record at or after this position, which the player store has yet to save.
+    pub unsaved: Arc<AtomicU64>,
+    /// And the newest, up to this size, for readers of events.
+    pub bytes: u64,
 }
 
 struct Output {
@@ -36,7 +51,7 @@ impl Checkpointer {
         let base = History::through(&self.folder, last)?.base;
         let size = if base == 0 { 0 } else { self.folder.size(Name::Checkpoint(base))? };
         if last.saturating_sub(base) < MIN_SEGMENTS.max(size / self.folder.segment_bytes as u64) {
-            return Ok(());
+            return self.trim(base);
         }
         self.take(last)
     }
@@ -46,25 +61,54 @@ impl Checkpointer {
         let (mut open, mut outcomes) =
             (Output::new(folder, "checkpoint")?, Output::new(folder, "outcomes")?);
         let end = History::through(folder, last)?.sift(|kept| match kept {
+            Kept::Outcome(record @ Record { fact: Some(Fact::Finished(finished)), .. }, _) => {
+                let kept =
+                    Finished { tickets: Vec::new(), lineup: Bytes::new(), ..finished.clone() };
+                outcomes
+                    .push(&Record { fact: Some(Fact::Finished(kept)), ..*record }.encode_to_vec())
+            }
             Kept::Outcome(_, bytes) => outcomes.push(&bytes),
             Kept::Open(bytes) => open.push(&bytes),
         })?;
-        open.push(&Record { at: end.clock.0, fact: None }.encode_to_vec())?;
+        open.push(&Record { at: end.clock.0, ..Record::default() }.encode_to_vec())?;
         folder.publish(
             outcomes.end(end.position)?,
             Name::Outcomes(last, end.clock + limits::RETENTION),
         )?;
         folder.publish(open.end(end.position)?, Name::Checkpoint(last))?;
-        remove_litter(folder, last, end.clock)
+        remove_litter(folder, last, end.clock)?;
+        self.trim(last)
+    }
+
+    /// Deletes, oldest first, those of the segments through `base` that nobody needs.
+    fn trim(&self, base: u64) -> Result<(), StoreError> {
+        let folder = &*self.folder;
+        let mut segments = folder.segments()?;
+        segments.retain(|&number| number <= base);
+        let size = |&number: &u64| folder.size(Name::Segment(number));
+        let mut bytes = segments.iter().map(size).sum::<Result<u64, _>>()?;
+        for number in segments {
+            if let Some(retention) = &self.retention {
+                let unsaved = retention.unsaved.load(Ordering::Acquire);
+                let saved = start_of(folder, number + 1)?.is_some_and(|end| end <= unsaved);
+                if bytes <= retention.bytes || !saved {
+                    break;
+                }
+            }
+            bytes -= size(&number)?;
+            // One at a time, so that a power cut leaves no gap.
+            folder.remove(Name::Segment(number)).and_then(|()| folder.sync())?;
+        }
+        Ok(())
     }
 }
 
-/// Deletes what the checkpoint numbered `base` has replaced, and what it does not vouch for.
+/// Deletes the checkpoints before the one numbered `base`, and what it does not vouch for.
 pub(super) fn remove_litter(folder: &Folder, base: u64, clock: Time) -> Result<(), StoreError> {
     let litter = |name: &Name| match *name {
         Name::Outcomes(number, until) => number > base || until < clock,
         Name::Checkpoint(number) => number < base,
-        Name::Segment(number) => number <= base,
+        Name::Segment(_) => false,
     };
     folder.list()?.into_iter().filter(litter).try_for_each(|name| folder.remove(name))
 }

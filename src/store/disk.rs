@@ -5,7 +5,7 @@
 //! came later may survive too.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::error::{At, StoreError};
@@ -17,6 +17,12 @@ pub trait Disk: Send + Sync {
     fn list(&self) -> io::Result<Vec<String>>;
     fn size(&self, name: &str) -> io::Result<u64>;
     fn read(&self, name: &str) -> io::Result<Box<dyn Read>>;
+    /// As [`Self::read`], from a byte on.
+    fn read_from(&self, name: &str, offset: u64) -> io::Result<Box<dyn Read>> {
+        let mut file = self.read(name)?;
+        io::copy(&mut file.by_ref().take(offset), &mut io::sink())?;
+        Ok(file)
+    }
     /// Makes an empty file, in place of any that has the name.
     fn create(&self, name: &str) -> io::Result<Box<dyn Pen>>;
     /// Shortens a file, and makes what is left of it durable.
@@ -70,6 +76,12 @@ impl Disk for LocalDisk {
 
     fn read(&self, name: &str) -> io::Result<Box<dyn Read>> {
         Ok(Box::new(File::open(self.path.join(name))?))
+    }
+
+    fn read_from(&self, name: &str, offset: u64) -> io::Result<Box<dyn Read>> {
+        let mut file = File::open(self.path.join(name))?;
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(Box::new(file))
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn Pen>> {

@@ -26,6 +26,12 @@ pub enum StoreError {
     Missing(PathBuf),
     #[error("the journal holds a record that passes its checksum but cannot be read: {0}")]
     Unreadable(prost::DecodeError),
+    #[error("the player store in {path} has failed: {error}")]
+    Players { path: PathBuf, error: fjall::Error },
+    #[error(
+        "the player store in {0} does not belong with this journal: one of them was removed, or is from another time. Restore both from the same backup"
+    )]
+    OutOfStep(PathBuf),
     #[error(transparent)]
     Illegal(#[from] Illegal),
 }
@@ -37,11 +43,17 @@ pub(super) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, StoreError> {
-        self.map_err(|error| match error.kind() {
+        self.map_err(|error| StoreError::io(error, path))
+    }
+}
+
+impl StoreError {
+    pub(super) fn io(error: io::Error, path: &Path) -> Self {
+        match error.kind() {
             io::ErrorKind::StorageFull
             | io::ErrorKind::QuotaExceeded
-            | io::ErrorKind::FileTooLarge => StoreError::Full(path.into()),
-            _ => StoreError::Io { path: path.into(), error },
-        })
+            | io::ErrorKind::FileTooLarge => Self::Full(path.into()),
+            _ => Self::Io { path: path.into(), error },
+        }
     }
 }

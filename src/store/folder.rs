@@ -1,7 +1,7 @@
 //! The journal's directory: its file names, and files that appear whole or not at all.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::disk::{Disk, LocalDisk, Pen};
@@ -55,6 +55,25 @@ impl Folder {
         let mut names: Vec<_> = names.iter().filter_map(|name| Name::parse(name)).collect();
         names.sort_unstable();
         Ok(names)
+    }
+
+    /// The numbers of the segments, in order.
+    pub(super) fn segments(&self) -> Result<Vec<u64>, StoreError> {
+        let number = |name| if let Name::Segment(number) = name { Some(number) } else { None };
+        Ok(self.list()?.into_iter().filter_map(number).collect())
+    }
+
+    /// A segment from a byte on, unless it has been trimmed.
+    pub(super) fn read_segment(
+        &self,
+        number: u64,
+        offset: u64,
+    ) -> Result<Option<Box<dyn Read>>, StoreError> {
+        let name = Name::Segment(number);
+        match self.disk.read_from(&name.to_string(), offset) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            file => file.map(Some).at(&self.path_of(name)),
+        }
     }
 
     pub(super) fn size(&self, name: Name) -> Result<u64, StoreError> {

@@ -156,6 +156,15 @@ impl<'a, R: Read> Reader<'a, R> {
         }
     }
 
+    /// `source` starts at `offset`, where a frame does.
+    pub fn resume(source: R, path: &'a Path, offset: u64) -> Self {
+        Self { source, path, offset }
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     pub fn read(&mut self) -> Result<Next, StoreError> {
         let bytes = read_up_to(&mut self.source, FRAME_HEADER as u64, Vec::new()).at(self.path)?;
         if bytes.iter().all(|&byte| byte == 0) {

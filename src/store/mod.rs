@@ -2,7 +2,8 @@
 //!
 //! `docs/journal.md` describes the files. An [`Appender`] returns only once its batch is on disk.
 //! A [`Checkpointer`] replaces full segments with what still matters in them, which keeps disk use
-//! and recovery time in proportion to the live state.
+//! and recovery time in proportion to the live state. A [`Log`] reads records back by position, for
+//! events and for the [`PlayerStore`].
 
 mod appender;
 mod checkpoint;
@@ -11,14 +12,18 @@ mod error;
 mod folder;
 pub mod format;
 mod history;
+mod log;
 mod open;
+mod players;
 #[cfg(test)]
 mod tests;
 
 pub use appender::{Appender, Segment, Spares};
-pub use checkpoint::Checkpointer;
+pub use checkpoint::{Checkpointer, Retention};
 pub use disk::{Disk, LocalDisk, Pen};
 pub use error::StoreError;
 pub use folder::Folder;
 pub use format::Batch;
+pub use log::Log;
 pub use open::{Opened, open};
+pub use players::PlayerStore;

@@ -11,6 +11,7 @@ use super::error::{At, StoreError};
 use super::folder::{Folder, Name};
 use super::format::{HEADER, intact_length};
 use super::history::{History, Kept, decode, read_file};
+use super::log::Log;
 use crate::engine::Recovery;
 use crate::model::Time;
 
@@ -22,6 +23,13 @@ pub struct Opened {
     pub clock: Time,
     /// The number of the last segment that will not be written again.
     pub last_complete: u64,
+}
+
+impl Opened {
+    /// A reader of its own.
+    pub fn log(&self) -> Log {
+        Log::new(Arc::clone(&self.checkpointer.folder))
+    }
 }
 
 /// Where the whole frames of a log end.
@@ -73,7 +81,7 @@ pub fn open(folder: Folder, recovery: &mut Recovery) -> Result<Opened, StoreErro
     Ok(Opened {
         appender,
         spares,
-        checkpointer: Checkpointer { folder },
+        checkpointer: Checkpointer { folder, retention: None },
         clock: end.clock,
         last_complete: tail.segment,
     })

@@ -10,7 +10,7 @@ mod problem;
 
 include!(concat!(env!("OUT_DIR"), "/muster.rs"));
 
-pub use event::{Event, Happening};
+pub use event::{Entrant, Event, Happening};
 pub use json::from_json;
 pub use request::Command;
 pub use response::Body;

@@ -18,7 +18,7 @@ fn options(server: &Server) -> Options {
     Options { connect_timeout: PATIENCE, ..Options::new(server.address).trusting(certificate) }
 }
 
-async fn connect(server: &Server, role: Role, subject: &str) -> Client {
+pub async fn connect(server: &Server, role: Role, subject: &str) -> Client {
     Client::connect(options(server), server.token(role, subject)).await.unwrap()
 }
 

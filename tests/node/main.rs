@@ -3,6 +3,7 @@
 mod client;
 mod durability;
 mod estimates;
+mod events;
 mod files;
 #[cfg(target_os = "linux")]
 mod full_disk;
@@ -10,4 +11,5 @@ mod harness;
 mod hostile;
 mod http;
 mod load;
+mod players;
 mod replay;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
@@ -22,6 +22,9 @@ pub(super) struct Bearer {
 
 /// The id in the path.
 pub(super) struct Id(pub String);
+
+/// The query string.
+pub(super) struct Options<T>(pub T);
 
 /// A JSON body, whatever its stated type.
 pub(super) struct Sent<T>(pub T);
@@ -59,6 +62,16 @@ impl FromRequestParts<Context> for Id {
         let path = Path::from_request_parts(parts, context).await;
         path.map(|Path(id)| Self(id))
             .map_err(|rejection| Code::InvalidId.because(rejection.body_text()))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequestParts<Context> for Options<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Context) -> Result<Self, Problem> {
+        let query = Query::try_from_uri(&parts.uri).map(|Query(options)| Self(options));
+        query
+            .map_err(|rejection| Code::Malformed.because(format!("{:.400}", rejection.body_text())))
     }
 }
 

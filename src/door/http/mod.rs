@@ -2,6 +2,7 @@
 
 mod extract;
 mod parties;
+mod players;
 mod problem;
 mod routes;
 mod servers;

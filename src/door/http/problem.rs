@@ -31,9 +31,11 @@ fn status_of(code: Code) -> StatusCode {
         | Code::UnknownMatch
         | Code::UnknownRoute => StatusCode::NOT_FOUND,
         Code::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
+        Code::EventsExpired => StatusCode::GONE,
         Code::PlayerBusy
         | Code::PartyFull
         | Code::Stale
+        | Code::PlayerLocked
         | Code::IdTaken
         | Code::TooLate
         | Code::WrongState
@@ -49,6 +51,7 @@ fn status_of(code: Code) -> StatusCode {
         | Code::UnknownQueue
         | Code::UnknownRegion
         | Code::UnknownPlayer
+        | Code::UnknownPosition
         | Code::LatencyTooHigh => StatusCode::UNPROCESSABLE_ENTITY,
         Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,

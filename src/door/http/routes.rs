@@ -15,8 +15,8 @@ use crate::model::Role;
 use crate::runtime::metrics;
 use crate::wire::frame::MAX_FRAME;
 use crate::wire::{
-    Body, Code, Command, LatencyReport, MatchResult, PlayerOnTicket, Problem, ReadyAnswer, Ticket,
-    TicketId,
+    Body, Code, Command, EventPage, LatencyReport, MatchResult, PlayerOnTicket, Problem,
+    ReadyAnswer, Ticket, TicketId,
 };
 
 pub(super) fn router(context: Context) -> Router {
@@ -30,6 +30,7 @@ pub(super) fn router(context: Context) -> Router {
         .route("/v1/tickets/{id}/decline", post(decline))
         .merge(super::parties::routes())
         .merge(super::servers::routes())
+        .merge(super::players::routes())
         .route("/healthz", get(health))
         .route("/readyz", get(health))
         .route("/metrics", get(read_metrics))
@@ -45,6 +46,12 @@ impl IntoResponse for Body {
     fn into_response(self) -> Response {
         match self {
             Self::Status(status) => Json(status).into_response(),
+            Self::Player(record) => Json(record).into_response(),
+            Self::Events(EventPage { events, next, end }) => {
+                let json =
+                    format!(r#"{{"events":[{}],"next":{next},"end":{end}}}"#, events.join(","));
+                ([(header::CONTENT_TYPE, "application/json")], json).into_response()
+            }
             Self::Problem(problem) => problem.into_response(),
             Self::Done(done) => Json(done).into_response(),
             Self::Party(party) => Json(party).into_response(),
