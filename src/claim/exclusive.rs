@@ -10,15 +10,20 @@ pub type Table<K, V> = DashMap<K, V, foldhash::fast::RandomState>;
 
 /// A stripe is locked while it grows or is swept. With this many, one of a table of six million
 /// takes about a tenth of a millisecond.
-const STRIPES: usize = 1024;
+pub const STRIPES: usize = 1024;
 
-pub fn table<K: Eq + Hash, V>() -> Table<K, V> {
-    DashMap::with_hasher_and_shard_amount(Default::default(), STRIPES)
+/// `stripes` is a power of two above one.
+pub fn table<K: Eq + Hash, V>(stripes: usize) -> Table<K, V> {
+    DashMap::with_hasher_and_shard_amount(Default::default(), stripes)
 }
 
 pub struct Exclusive<K, H>(Table<K, Arc<H>>);
 
 impl<K: Copy + Ord + Hash, H> Exclusive<K, H> {
+    pub fn with_stripes(stripes: usize) -> Self {
+        Self(table(stripes))
+    }
+
     /// Gives `holder` every key, or none of them and the first that another holds.
     ///
     /// Keys are taken in ascending order, so of two overlapping calls one wins.
@@ -60,6 +65,6 @@ impl<K: Copy + Ord + Hash, H> Exclusive<K, H> {
 
 impl<K: Eq + Hash, H> Default for Exclusive<K, H> {
     fn default() -> Self {
-        Self(table())
+        Self(table(STRIPES))
     }
 }

@@ -8,7 +8,7 @@ mod pool;
 mod sync;
 mod word;
 
-pub use exclusive::{Exclusive, Table, table};
+pub use exclusive::{Exclusive, STRIPES, Table, table};
 pub use pool::Pool;
 pub use word::{GiveBack, Leave, Word, claim_all};
 

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use super::ConfigFile;
 use super::progress::Progress;
 use crate::config::Config;
+use crate::model::Rules;
 use crate::replay::{Summary, Trace, replay, report};
 
 #[derive(clap::Args)]
@@ -52,14 +53,25 @@ impl Replay {
             write!(io::stderr(), "{summary}")?;
             return self.files.write_report(|trace| report(trace, (&name, &summary), None));
         };
-        let other = Summary::of(replay(&other.rules, &trace, |_, done| {
-            progress.step(format_args!("replayed {:.0}% under {other_name}", 100.0 * done));
-            Ok(())
-        })?);
+        let other = summarise(&other.rules, &other_name, &trace, &mut progress)?;
         write!(io::stderr(), "Under {name}, {summary}\nUnder {other_name}, {other}")?;
         self.files
             .write_report(|trace| report(trace, (&name, &summary), Some((&other_name, &other))))
     }
+}
+
+/// A replay whose events nobody wants.
+pub(super) fn summarise(
+    rules: &Rules,
+    name: &str,
+    trace: &Trace,
+    progress: &mut Progress,
+) -> io::Result<Summary> {
+    let outcomes = replay(rules, trace, |_, done| {
+        progress.step(format_args!("replayed {:.0}% under {name}", 100.0 * done));
+        Ok(())
+    });
+    outcomes.map(Summary::of)
 }
 
 impl Files {

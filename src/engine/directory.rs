@@ -103,18 +103,18 @@ pub struct Census {
 }
 
 impl Directory {
-    pub(super) fn new(rules: &Rules, keys: Keys, last_match: u64) -> Self {
+    pub(super) fn new(rules: &Rules, keys: Keys, last_match: u64, stripes: usize) -> Self {
         Self {
-            players: Exclusive::default(),
+            players: Exclusive::with_stripes(stripes),
             capacity: Capacity::new(rules),
-            parties: table(),
-            party_codes: table(),
+            parties: table(stripes),
+            party_codes: table(stripes),
             keys,
             last_fault: AtomicU64::new(0),
-            measured: table(),
+            measured: table(stripes),
             any_measured: AtomicBool::new(false),
-            tickets: table(),
-            matches: table(),
+            tickets: table(stripes),
+            matches: table(stripes),
             last_match: AtomicU64::new(last_match),
         }
     }

@@ -28,6 +28,8 @@ const BRACKET: usize = 16;
 const SELF_SUFFICIENT: usize = 6 * BRACKET;
 /// An estimate needs this many tickets that waited at least as long, and then matched.
 const EVIDENCE: usize = 5;
+/// A join is answered within this many seconds, once it is on disk.
+const JUST_JOINED: f32 = 0.05;
 /// Brackets are cut again once this part of the sample is new, or after [`RECUT_AFTER`].
 const RECUT_PART: usize = 8;
 const RECUT_AFTER: Duration = Duration::from_secs(60);
@@ -79,6 +81,8 @@ struct Bracket {
     lowest: f64,
     highest: f64,
     survival: Survival,
+    /// Nearly every estimate is for a join, so this one is worked out in advance.
+    on_joining: Estimate,
 }
 
 impl Kind {
@@ -119,12 +123,20 @@ impl Forecast {
         let own = history(Kind::of(listing)).filter(|own| own.waits.len() >= SELF_SUFFICIENT);
         let waited = now.seconds_since(listing.joined) as f32;
         own.or_else(|| history(self.commonest))
-            .and_then(|history| history.survival_at(listing.rating, reach))
-            .filter(|survival| survival.matches_from(waited) >= EVIDENCE)
-            .map_or_else(Estimate::default, |survival| Estimate {
-                median: survival.quantile(0.5, waited),
-                p80: survival.quantile(0.8, waited),
+            .and_then(|history| history.bracket_at(listing.rating, reach))
+            .map_or_else(Estimate::default, |bracket| match waited {
+                ..JUST_JOINED => bracket.on_joining,
+                _ => Estimate::of(&bracket.survival, waited),
             })
+    }
+}
+
+impl Estimate {
+    fn of(survival: &Survival, waited: f32) -> Self {
+        if survival.matches_from(waited) < EVIDENCE {
+            return Self::default();
+        }
+        Self { median: survival.quantile(0.5, waited), p80: survival.quantile(0.8, waited) }
     }
 }
 
@@ -166,16 +178,17 @@ impl History {
             // The ticket that asks is one more, and may be the slowest. Leaving it out would make
             // a small bracket promise too much.
             let survival = Survival::of(size + 1, waits.iter().map(|w| (w.seconds, w.matched)));
-            self.brackets.push(Bracket { lowest, highest, survival });
+            let on_joining = Estimate::of(&survival, 0.0);
+            self.brackets.push(Bracket { lowest, highest, survival, on_joining });
             start += size;
         }
     }
 
-    fn survival_at(&self, rating: f64, reach: f64) -> Option<&Survival> {
+    fn bracket_at(&self, rating: f64, reach: f64) -> Option<&Bracket> {
         let above = self.brackets.partition_point(|bracket| bracket.highest < rating);
         let distance = |bracket: &Bracket| (bracket.lowest - rating).max(rating - bracket.highest);
         let around = self.brackets[above.saturating_sub(1)..].iter().take(2);
         let nearest = around.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
-        (distance(nearest) <= reach).then_some(&nearest.survival)
+        (distance(nearest) <= reach).then_some(nearest)
     }
 }

@@ -98,7 +98,8 @@ pub struct Shard {
     parties: party::Parties,
     timers: BTreeSet<(Time, Timer)>,
     round: Round,
-    forecast: forecast::Forecast,
+    /// None if nobody will read an estimate.
+    forecast: Option<forecast::Forecast>,
     reviews: review::Reviews,
 
     /// Questions to the player store, oldest first.
@@ -205,7 +206,7 @@ impl Shard {
             parties: party::Parties::default(),
             timers: BTreeSet::new(),
             round: Round::Idle,
-            forecast: Default::default(),
+            forecast: Some(Default::default()),
             reviews: Default::default(),
             asked: VecDeque::new(),
             written: 0,

@@ -17,6 +17,7 @@ use super::matches::{Hosted, Match, Seat, Stage, Venue};
 use super::presence::Presence;
 use super::ready::Check;
 use super::{Attempt, Directory, Keys, STEWARD, Shard};
+use crate::claim::STRIPES;
 use crate::model::{
     Date, Key, MatchId, Placement, Provisioner, Rules, Sites, Stub, Ticket, Time, check_ticket,
 };
@@ -50,7 +51,11 @@ struct Unfinished {
 impl Recovery {
     /// New matches are numbered after `last_match`, and after any that is restored.
     pub fn new(rules: Arc<Rules>, keys: Keys, last_match: u64) -> Self {
-        let directory = Arc::new(Directory::new(&rules, keys, last_match));
+        let directory = Directory::new(&rules, keys, last_match, STRIPES);
+        Self::around(rules, Arc::new(directory))
+    }
+
+    fn around(rules: Arc<Rules>, directory: Arc<Directory>) -> Self {
         let shard = |id| Shard::new(id, Arc::clone(&rules), Arc::clone(&directory));
         let shards = rules.shards().map(shard).collect();
         let (venues, attempts, proposed, parties) = Default::default();
@@ -59,7 +64,9 @@ impl Recovery {
 
     /// For a replay or a test: its keys are no secret, and its matches are numbered from one.
     pub fn simulated(rules: Arc<Rules>) -> Self {
-        Self::new(rules, Keys::new(&[0; 32]), 0)
+        // One thread contends with nobody, and fewer stripes stay in its cache.
+        let directory = Directory::new(&rules, Keys::new(&[0; 32]), 0, 2);
+        Self::around(rules, Arc::new(directory))
     }
 
     /// Takes the outcomes in order, and then the open records in order.

@@ -63,6 +63,11 @@ impl Rig {
         rig
     }
 
+    /// Spares the shards the work of estimating waits, which has no effect on any match.
+    pub fn forgo_estimates(&mut self) {
+        self.shards.iter_mut().for_each(|shard| shard.forecast = None);
+    }
+
     pub fn now(&self) -> Time {
         self.now
     }

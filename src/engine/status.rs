@@ -90,17 +90,21 @@ impl Shard {
 
     /// A ticket of this home has stopped waiting.
     pub(super) fn record_wait(&mut self, ticket: &Arc<Ticket>, matched: bool) {
-        self.forecast.record(&self.listing(Arc::clone(ticket)), matched, self.now);
+        if let Some(forecast) = &mut self.forecast {
+            let listing = Listing::new(Arc::clone(ticket), self.rules.queue_of(self.id));
+            forecast.record(&listing, matched, self.now);
+        }
     }
 
     pub(super) fn waiting(&self, entry: &Entry) -> Waiting {
         let queue = self.rules.queue_of(self.id);
         let listing = self.listing(Arc::clone(&entry.ticket));
         let (seconds, reach) = (self.now.seconds_since(listing.joined), queue.rating_band.max());
-        let (need, estimate) = match self.obstacle(entry) {
+        let (need, estimate) = match (self.obstacle(entry), &self.forecast) {
             // Other tickets' waits say nothing of when this will pass.
-            Some(need) => (need, Estimate::default()),
-            None => match self.forecast.estimate(&listing, reach, self.now) {
+            (Some(need), _) => (need, Estimate::default()),
+            (None, None) => (Need::Players, Estimate::default()),
+            (None, Some(forecast)) => match forecast.estimate(&listing, reach, self.now) {
                 // A busy queue is nearly empty after each round, so being alone in it means
                 // nothing while tickets like this one do match.
                 none @ Estimate { median: None, .. } if self.is_alone(entry, &listing, reach) => {

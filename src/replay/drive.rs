@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{SendError, SyncSender};
 use std::time::Duration;
 
-use super::{Arrival, Trace};
+use super::trace::{Arrival, Source, Trace};
 use crate::engine::{Input, Origin, Recovery, Request, Rig};
 use crate::model::{Caller, Fleet, Queue, Role, Rules, SessionId, Time, limits};
 use crate::wire::journal::Record;
@@ -14,8 +14,8 @@ use crate::wire::{Body, Code, Command, Problem, TicketId};
 
 /// Steps sent at once, so that waking the other thread costs little.
 const BATCH: usize = 1024;
-/// A sweep visits every stripe of the directory, so it waits for this many joins.
-const JOINS_PER_SWEEP: usize = 8192;
+/// The directory is swept about this often, which keeps it in the cache.
+const JOINS_PER_SWEEP: usize = 1024;
 
 pub(super) enum Step {
     Record(Record),
@@ -41,14 +41,16 @@ pub(super) fn run(rules: &Rules, trace: &Trace, sender: SyncSender<Vec<Step>>) -
         steps: Vec::with_capacity(BATCH),
         sender,
     };
-    let mut swept = Time::default();
-    for (joins, (line, arrival)) in trace.arrivals().enumerate() {
+    driver.rig.forgo_estimates();
+    let mut next_sweep = JOINS_PER_SWEEP;
+    for (joins, (source, arrival)) in trace.arrivals().enumerate() {
         driver.run_until(arrival.at)?;
-        if joins % JOINS_PER_SWEEP == 0 && arrival.at - swept > limits::RETENTION / 2 {
-            swept = arrival.at;
-            driver.rig.directory.sweep(swept);
+        if joins == next_sweep {
+            // Outcomes are kept for retries, and the engine is never given an id twice.
+            driver.rig.directory.sweep(arrival.at + 2 * limits::RETENTION);
+            next_sweep += JOINS_PER_SWEEP.max(driver.rig.directory.census().tickets);
         }
-        driver.join(line, arrival);
+        driver.join(source, arrival);
     }
     driver.run_until(Time(u64::MAX))?;
     driver.sender.send(driver.steps)
@@ -78,15 +80,21 @@ impl Driver {
         self.rig.responses.pop()?.1.body
     }
 
-    fn join(&mut self, line: usize, Arrival { at, cancel_at, ticket }: Arrival) {
+    fn join(
+        &mut self,
+        Source { line, repeats }: Source,
+        Arrival { at, cancel_at, ticket }: Arrival,
+    ) {
         let id = ticket.id.clone();
-        let problem = match self.ask(Command::Join(ticket)) {
-            Some(Body::Problem(problem)) => problem,
-            // A live node takes this for a retry. In a trace, it is a ticket that would vanish.
-            Some(Body::Status(status)) if status.repeat => {
-                Code::IdTaken.because(format!("ticket {id:?} is in the trace more than once"))
+        let problem = match repeats {
+            // A live node would take this for a retry. In a trace, it is a ticket that would vanish.
+            Some(first) => {
+                Code::IdTaken.because(format!("ticket {id:.128?} is also on line {first}"))
             }
-            _ => return self.cancels.extend(cancel_at.map(|at| (at, id))),
+            None => match self.ask(Command::Join(ticket)) {
+                Some(Body::Problem(problem)) => problem,
+                _ => return self.cancels.extend(cancel_at.map(|at| (at, id))),
+            },
         };
         self.steps.push(Step::Refusal { at, line, ticket: id, problem: Box::new(problem) });
     }

@@ -91,7 +91,23 @@ impl Summary {
         groups
     }
 
-    pub(super) fn headline(&self) -> String {
+    /// Each cause, with its first few lines.
+    pub fn refusals(&self) -> impl fmt::Display {
+        fmt::from_fn(|out| {
+            for (code, refusals) in &self.outcomes.refusals {
+                writeln!(out, "\n{} refused as {code}", refusals.count)?;
+                for (line, detail) in &refusals.examples {
+                    writeln!(out, "  line {line}: {detail}")?;
+                }
+                if refusals.count > refusals.examples.len() {
+                    writeln!(out, "  and {} more", refusals.count - refusals.examples.len())?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn headline(&self) -> String {
         let Outcomes { arrived, matches, ends, refusals, .. } = &self.outcomes;
         let [matched, timed_out, cancelled] = [End::Matched, End::TimedOut, End::Cancelled]
             .map(|end| ends.get(&end).copied().unwrap_or(0));
@@ -216,15 +232,6 @@ impl fmt::Display for Summary {
             let rows = groups.iter().map(|(group, f)| (format!("  {}", group.label(&brackets)), f));
             write_table(out, &format!("queue {queue}"), rows)?;
         }
-        for (code, refusals) in &self.outcomes.refusals {
-            writeln!(out, "\n{} refused as {code}", refusals.count)?;
-            for (line, detail) in &refusals.examples {
-                writeln!(out, "  line {line}: {detail}")?;
-            }
-            if refusals.count > refusals.examples.len() {
-                writeln!(out, "  and {} more", refusals.count - refusals.examples.len())?;
-            }
-        }
-        Ok(())
+        write!(out, "{}", self.refusals())
     }
 }

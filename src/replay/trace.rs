@@ -1,9 +1,13 @@
 //! Reads and writes a trace: JSON Lines, each a ticket with the time at which it arrives.
 
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use foldhash::quality::FixedState;
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
@@ -32,8 +36,18 @@ pub struct Trace {
 struct Row {
     at: Time,
     cancel_at: Option<Time>,
-    line: usize,
+    source: Source,
+    /// A hash of the ticket's id.
+    id: u64,
     ticket: Range<usize>,
+}
+
+/// Where an arrival stands in its file.
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    pub line: usize,
+    /// The line of the first arrival with the same id, if that is another.
+    pub repeats: Option<NonZeroUsize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -78,12 +92,33 @@ impl Trace {
             if let Some(Arrival { at, cancel_at, ticket }) = parse(&text).map_err(fault)? {
                 let start = tickets.len();
                 ticket.encode(&mut tickets).expect("a vector grows");
-                rows.push(Row { at, cancel_at, line, ticket: start..tickets.len() });
+                let (source, id) =
+                    (Source { line, repeats: None }, FixedState::default().hash_one(&ticket.id));
+                rows.push(Row { at, cancel_at, source, id, ticket: start..tickets.len() });
             }
         }
-        let content = |row: &Row| (&tickets[row.ticket.clone()], row.cancel_at, row.line);
+        let content = |row: &Row| (&tickets[row.ticket.clone()], row.cancel_at);
         rows.sort_by(|a, b| a.at.cmp(&b.at).then_with(|| content(a).cmp(&content(b))));
-        Ok(Self { rows, tickets })
+        let mut trace = Self { rows, tickets };
+        trace.find_repeats();
+        Ok(trace)
+    }
+
+    fn find_repeats(&mut self) {
+        let mut hashes: Vec<_> = self.rows.iter().map(|row| row.id).zip(0..).collect();
+        hashes.sort_unstable();
+        for suspects in hashes.chunk_by(|a, b| a.0 == b.0).filter(|chunk| chunk.len() > 1) {
+            let mut firsts = BTreeMap::new();
+            for &(_, at) in suspects {
+                let (id, line) = (self.ticket(&self.rows[at]).id, self.rows[at].source.line);
+                let first = *firsts.entry(id).or_insert(line);
+                self.rows[at].source.repeats = NonZeroUsize::new(first).filter(|_| first != line);
+            }
+        }
+    }
+
+    fn ticket(&self, row: &Row) -> Ticket {
+        Ticket::decode(&self.tickets[row.ticket.clone()]).expect("it was encoded here")
     }
 
     pub fn len(&self) -> usize {
@@ -94,12 +129,9 @@ impl Trace {
         self.rows.is_empty()
     }
 
-    /// Each with its line in the file.
-    pub fn arrivals(&self) -> impl Iterator<Item = (usize, Arrival)> {
-        self.rows.iter().map(|&Row { at, cancel_at, line, ref ticket }| {
-            let ticket =
-                Ticket::decode(&self.tickets[ticket.clone()]).expect("it was encoded here");
-            (line, Arrival { at, cancel_at, ticket })
+    pub(super) fn arrivals(&self) -> impl Iterator<Item = (Source, Arrival)> {
+        self.rows.iter().map(|row| {
+            (row.source, Arrival { at: row.at, cancel_at: row.cancel_at, ticket: self.ticket(row) })
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod authorisation;
 mod cancelling;
+mod estimates;
 mod joining;
 mod matches;
 mod matching;

@@ -2,7 +2,6 @@
 
 mod client;
 mod durability;
-mod estimates;
 mod events;
 mod files;
 #[cfg(target_os = "linux")]

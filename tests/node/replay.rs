@@ -101,14 +101,18 @@ fn the_summary_gives_each_groups_figures() {
 #[test]
 fn refusals_and_repeated_ids_are_reported_with_their_lines() {
     let a = |at| ticket(at, "a", &[1500]);
-    let trace = [a(0.0), a(0.1), ticket(0.2, "b", &[1500]), ticket(1.0, "big", &[1, 2]), a(9.0)];
+    let trace = [a(0.0), a(0.1), ticket(0.2, "b", &[1500]), ticket(1.0, "big", &[1, 2]), a(9000.0)];
     let ran = Desk::new(DUEL).replay(lines(&trace), &[]);
     let refused = ran.events("refused");
     let reasons: Vec<_> = refused.iter().map(|event| &event["reason"]).collect();
     assert_eq!(reasons, ["id_taken", "impossible_party", "id_taken"]);
     assert_eq!(ran.events("matched").len(), 1);
-    for part in ["2 refused as id_taken", "line 2: ticket \"a\"", "line 5: ticket", "line 4: queue"]
-    {
+    for part in [
+        "2 refused as id_taken",
+        "line 2: ticket \"a\"",
+        "line 5: ticket \"a\" is also on line 1",
+        "line 4: queue",
+    ] {
         assert!(ran.err.contains(part), "{part} is not in {}", ran.err);
     }
 }
