@@ -3,6 +3,7 @@
 mod beacon;
 mod check;
 mod demo;
+mod export;
 mod generate;
 mod load;
 mod progress;
@@ -34,6 +35,8 @@ pub enum Cli {
     Replay(replay::Replay),
     /// Print a trace of simulated players
     Generate(generate::Generate),
+    /// Print a trace of the arrivals in a node's journal, even while it runs
+    Export(export::Export),
     /// Load a running node, and check that no ticket is lost or matched twice
     Load(load::Load),
     /// Answer latency probes, in a game data centre
@@ -49,6 +52,7 @@ impl Cli {
             Self::Token(command) => command.run(),
             Self::Replay(command) => command.run(),
             Self::Generate(command) => command.run(),
+            Self::Export(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Beacon(command) => command.run(),
         }

@@ -4,6 +4,7 @@
 //! drives the engine, while the caller's turns its records into events and [`Outcomes`].
 
 mod drive;
+mod export;
 mod outcomes;
 mod plot;
 mod report;
@@ -13,6 +14,7 @@ mod trace;
 use std::io;
 use std::sync::mpsc::sync_channel;
 
+pub use export::Export;
 pub use outcomes::Outcomes;
 pub use report::report;
 pub use summary::Summary;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use prost::Message;
 use smallvec::SmallVec;
 
+use super::export::rated_ticket;
 use crate::model::{Placement, Rules, Time};
 use crate::rating::{CENTRE, Side, Skill};
 use crate::wire::journal::{Fact, Record};
@@ -99,10 +99,9 @@ impl Outcomes {
     pub(super) fn observe(&mut self, position: u64, record: Record) -> Option<Event> {
         let now = Time(record.at);
         if let Some(Fact::Joined(joined)) = &record.fact {
-            self.join(
-                wire::Ticket::decode(&joined.ticket[..]).expect("the engine encoded it"),
-                now,
-            );
+            self.join(rated_ticket(joined).expect("the engine encoded it"), now);
+            // It would only repeat a line of the trace.
+            return None;
         }
         let event = Event::of(position, record)?;
         if let Happening::Matched { r#match } = &event.what {

@@ -39,21 +39,26 @@ pub trait Pen: Write + Seek + Send {
     fn sync(&mut self) -> io::Result<()>;
 }
 
-/// A real directory. Holding one proves that no other process has it.
+/// A real directory. One that is locked belongs to this process alone.
 pub struct LocalDisk {
     path: PathBuf,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl LocalDisk {
+    /// Only for reading.
+    pub(super) fn unlocked(data_dir: &Path) -> Self {
+        Self { path: data_dir.join("journal"), _lock: None }
+    }
+
     /// The journal's directory within `data_dir`, which is made if need be.
     pub fn lock(data_dir: &Path) -> Result<Self, StoreError> {
-        let path = data_dir.join("journal");
+        let path = Self::unlocked(data_dir).path;
         fs::create_dir_all(&path).at(&path)?;
         sync_directory(data_dir).at(data_dir)?;
         let lock = File::create(path.join("lock")).at(&path)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock }),
+            Ok(()) => Ok(Self { path, _lock: Some(lock) }),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse(data_dir.into())),
             Err(TryLockError::Error(error)) => Err(error).at(&path),
         }

@@ -6,8 +6,10 @@
 use std::collections::VecDeque;
 use std::io::BufReader;
 use std::ops::{ControlFlow, Range};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::disk::LocalDisk;
 use super::error::StoreError;
 use super::folder::{Folder, Name};
 use super::format::{HEADER, Next, Reader};
@@ -33,6 +35,11 @@ struct Place {
 impl Log {
     pub(super) fn new(folder: Arc<Folder>) -> Self {
         Self { folder, bookmarks: VecDeque::new() }
+    }
+
+    /// The log in `data_dir`, which another process may be writing.
+    pub fn beside(data_dir: &Path) -> Self {
+        Self::new(Arc::new(Folder::on(LocalDisk::unlocked(data_dir), 0)))
     }
 
     /// The position of the oldest record on disk, if there is any.

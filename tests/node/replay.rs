@@ -5,7 +5,7 @@ use std::process::Output;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::muster;
+use crate::harness::{self, Server, muster};
 
 const DUEL: &str = "queue.q = { teams = 2, team_size = 1, rating_band = 100 }";
 
@@ -129,6 +129,36 @@ fn a_trace_as_other_programs_save_it_gives_the_same_result() {
     assert_eq!(desk.replay(&windows, &[]), expected);
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(desk.replay(utf16, &[]), expected);
+}
+
+#[tokio::test]
+async fn a_running_node_exports_a_trace_that_replays_its_arrivals_and_cancels() {
+    let mut server = Server::start(harness::DUEL);
+    server.join("quitter", 900.0).await;
+    server.call("DELETE /v1/tickets/quitter", Value::Null).await;
+    server.join("a", 1500.0).await;
+    server.restart();
+    let unrated = json!({"id": "b", "queues": ["duel"], "players": [{"id": "b"}]});
+    server.call("POST /v1/tickets", unrated).await;
+    server.until("b", "assigned").await;
+    server.join("waiting", 2500.0).await;
+
+    let desk = Desk::new(&std::fs::read_to_string(server.config_path()).unwrap());
+    let trace = desk.run("export", &[]).out;
+    let tickets: Vec<Value> =
+        trace.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let facts = |t: &Value| json!([t["id"], t["players"][0]["rating"], t["cancel_at"].is_number()]);
+    assert_eq!(
+        Value::from_iter(tickets.iter().map(facts)),
+        json!([
+            ["quitter", 900.0, true],
+            ["a", 1500.0, false],
+            ["b", 1500.0, false],
+            ["waiting", 2500.0, false]
+        ])
+    );
+    let summary = desk.replay(trace, &[]).err;
+    assert!(summary.contains("2 played in 1 matches, 1 timed out, 1 cancelled"), "{summary}");
 }
 
 #[test]
