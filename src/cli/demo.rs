@@ -53,7 +53,16 @@ async fn demo(target: &Target, duration: Duration) -> anyhow::Result<()> {
     let mut runs = Vec::new();
     for (queue, rate) in RATES.into_iter().enumerate() {
         let (via, connections, play_time) = (Via::Gateway, Some(1), PLAY_TIME);
-        let plan = Plan { queue, via, rate, duration, connections, waiting: 0, play_time };
+        let plan = Plan {
+            queue,
+            via,
+            rate,
+            duration,
+            connections,
+            waiting: 0,
+            play_time,
+            simulate_servers: true,
+        };
         let mut run = Run::connect(target, plan).await?;
         let sender = sender.clone();
         run.on_match(move |formed| drop(sender.send(describe(&formed))));

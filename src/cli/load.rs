@@ -56,6 +56,7 @@ impl Load {
             connections: self.connections.map(|count| count as usize),
             waiting: self.waiting,
             play_time: Duration::ZERO,
+            simulate_servers: true,
         };
 
         // One thread, to leave the other cores to the node.

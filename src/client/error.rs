@@ -23,6 +23,8 @@ pub enum Error {
     Address(String),
     #[error("the node broke the protocol: {0}")]
     Protocol(String),
+    #[error("the join token is not for this server: {0}")]
+    JoinToken(String),
     /// The request was not sent.
     #[error("too many requests are waiting to be sent")]
     Backlog,

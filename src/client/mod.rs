@@ -19,6 +19,7 @@
 
 mod connector;
 mod error;
+mod game_server;
 mod handle;
 mod latency;
 mod link;
@@ -29,6 +30,7 @@ mod stream;
 
 pub use connector::{Connector, Options, Trust};
 pub use error::Error;
+pub use game_server::{GameServer, Order, Orders, Slots};
 pub use handle::TicketHandle;
 pub use latency::measure_latency;
 pub use link::Link;

@@ -220,8 +220,8 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
 }
 
 fn notice_of(status: Status) -> Notice {
-    let Status { id, state, reason, r#match, waiting, .. } = status;
-    Notice { tickets: vec![id], state, reason, r#match, waiting, ..Notice::default() }
+    let Status { id, state, reason, r#match, waiting, ready_check, .. } = status;
+    Notice { tickets: vec![id], state, reason, r#match, waiting, ready_check, superseded: false }
 }
 
 #[cfg(test)]

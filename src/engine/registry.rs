@@ -147,6 +147,7 @@ impl Shard {
         let answer = Body::Registered(wire::Registered {
             join_key: self.directory.join_key(),
             timeout_seconds,
+            id: id.to_owned(),
         });
         let earlier = self.registry.named(id);
         if let Some(server) = earlier.map(|key| &mut self.registry.servers[key as usize]) {
@@ -159,6 +160,10 @@ impl Shard {
                 ));
             }
         }
+        // The earlier instance is over whatever comes of this one, which may need its slots.
+        if let Some(earlier) = earlier {
+            self.retire(earlier);
+        }
         let limit = Capacity::site_slots(&self.rules);
         let rooms: Vec<_> =
             self.registry.unused_numbers(site, limit).take(registration.slots as usize).collect();
@@ -166,9 +171,6 @@ impl Shard {
             return Err(
                 Code::InvalidServer.because(format!("a data centre holds at most {limit} slots"))
             );
-        }
-        if let Some(earlier) = earlier {
-            self.retire(earlier);
         }
         let key = self.registry.add(id.to_owned(), registration.clone(), site, rooms, self.now);
         let server = &self.registry.servers[key as usize];
@@ -339,9 +341,7 @@ impl Shard {
 
     /// What each data centre has, and what an autoscaler should keep idle there.
     pub fn survey(&self) -> wire::Fleet {
-        let bare = self.rules.regions.iter().any(|region| region.sites.is_empty());
-        let sites =
-            bare.then_some(None).into_iter().chain((0..self.rules.datacenters.len()).map(Some));
+        let sites = self.rules.server_sites();
         wire::Fleet { datacenters: sites.map(|site| self.survey_site(site)).collect() }
     }
 

@@ -120,6 +120,12 @@ impl Rules {
         self.regions.iter().position(|region| region.name == name)
     }
 
+    /// Where game servers may be: each data centre, and `None` if some region has none.
+    pub fn server_sites(&self) -> impl Iterator<Item = Option<usize>> + use<> {
+        let bare = self.regions.iter().any(|region| region.sites.is_empty());
+        bare.then_some(None).into_iter().chain((0..self.datacenters.len()).map(Some))
+    }
+
     pub fn datacenter_named(&self, name: &str) -> Option<usize> {
         self.datacenters.iter().position(|datacenter| datacenter.name == name)
     }

@@ -65,6 +65,18 @@ async fn every_door_accounts_for_every_ticket_and_leaves_none_waiting() {
 }
 
 #[test]
+fn tickets_live_a_whole_life_with_ready_checks_and_registered_servers() {
+    let rules = format!("{RANKED}\nready_check = '30s'\n[fleet]\nprovisioner = 'servers'");
+    let mut server = Server::start(&rules);
+    for via in ["gateway", "quic --connections 60", "http --connections 4"] {
+        let flags = format!("--queue ranked --rate 200 --duration 1s --via {via}");
+        let run = load(&mut server, &flags, |_| ());
+        assert_accounted_for(&run);
+        assert!(count(&run.1, "accepts") >= 10 * count(&run.1, "results"), "{}", run.1);
+    }
+}
+
+#[test]
 fn arrivals_that_find_no_free_connection_are_counted() {
     let flags = "--queue duel --via quic --connections 1 --rate 100 --duration 500ms";
     let (_, report) = load(&mut Server::start(DUEL), flags, |_| ());

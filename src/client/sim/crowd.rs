@@ -70,12 +70,18 @@ impl Crowd {
         let deviation = if size > 1 { FRIEND_DEVIATION } else { 0.0 };
         let town = rng.random();
         let member = |seat| Player {
-            id: self.id(Kind::Member, number * PARTY_MIX.len() + seat),
+            id: self.member_id(number, seat),
             rating: Some(normal(&mut rng, centre, deviation).round()),
             latency: self.latency(region, town, &mut rng),
             ..Player::default()
         };
         self.ticket(number, region, (0..size).map(member).collect())
+    }
+
+    /// The ids of the players of [`Self::party`].
+    pub fn members(&self, number: usize) -> impl Iterator<Item = String> {
+        let size = self.rng(Kind::Ticket, number).sample(&self.party_sizes) + 1;
+        (0..size).map(move |seat| self.member_id(number, seat))
     }
 
     /// The id and rating of a player who has a connection, and plays again and again.
@@ -132,6 +138,10 @@ impl Crowd {
             latency.insert(datacenter.name.clone(), ((distance + last_mile) * scale).floor());
         }
         latency
+    }
+
+    fn member_id(&self, number: usize, seat: usize) -> String {
+        self.id(Kind::Member, number * PARTY_MIX.len() + seat)
     }
 
     fn id(&self, kind: Kind, number: usize) -> String {

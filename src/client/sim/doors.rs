@@ -2,6 +2,7 @@
 //!
 //! A *line* is a way to send requests. The first lines are always a backend's QUIC links, which
 //! park tickets. Arrivals take those too, or one line for each player, or one for all of HTTP.
+//! The last lines are those of the simulated game servers, if the run has any.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -9,24 +10,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::timeout;
 
 use super::Plan;
 use super::crowd::Crowd;
 use super::http::Http;
+use super::servers::Simulated;
 use crate::client::{Connector, Error, Event, Link, Options};
 use crate::config::Config;
 use crate::door::{Secret, certificate_path};
-use crate::model::{Caller, Role, Rules};
-use crate::wire::Command;
+use crate::model::{Caller, Provisioner, Role, Rules};
+use crate::wire::{Command, GameServer};
 
 /// Outlasts any run, so that a reconnection is never refused.
-const TOKEN_LIFE: Duration = Duration::from_hours(24 * 7);
+pub(super) const TOKEN_LIFE: Duration = Duration::from_hours(24 * 7);
 /// Connections being opened at once. A connector lets no more than this shake hands.
 const OPENING: usize = 32;
 /// Players on one UDP socket, so that its buffer holds a packet or two for each.
 const PLAYERS_PER_SOCKET: usize = 2500;
+/// The time that game servers are given to unregister.
+const FAREWELL: Duration = Duration::from_millis(400);
 
 /// The door that arrivals come through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -56,6 +62,7 @@ pub struct Target {
 enum Line<T> {
     Quic(Link<T>),
     Http(Http<T>),
+    Server(Simulated<T>),
 }
 
 pub(super) struct Doors<T> {
@@ -65,6 +72,8 @@ pub(super) struct Doors<T> {
     /// How many of the lines are a backend's links. A multiple of `regions`.
     backends: usize,
     regions: usize,
+    /// The first of the game servers' lines.
+    servers: usize,
     turn: usize,
     /// Players' lines that have no ticket, longest idle first.
     free: VecDeque<usize>,
@@ -95,6 +104,12 @@ impl Target {
             secret,
         })
     }
+
+    /// How to reach the shard with this index.
+    pub fn options(&self, shard: usize) -> Options {
+        let options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
+        Options { server_name: Some(self.server_name.clone()), ..options }
+    }
 }
 
 impl Via {
@@ -122,10 +137,8 @@ impl<T: Send + 'static> Doors<T> {
             Via::Http => (regions, 0),
         };
         let connector = |line: usize, expected_tickets| {
-            let address = target.shards[target.rules.shard(plan.queue, line % regions).index()];
-            let options = Options::new(address).trusting(target.certificate.clone());
-            let server_name = Some(target.server_name.clone());
-            Connector::new(Options { server_name, expected_tickets, ..options })
+            let options = target.options(target.rules.shard(plan.queue, line % regions).index());
+            Connector::new(Options { expected_tickets, ..options })
         };
         // Twice the parked tickets and two seconds of arrivals: a sparse table never rehashes.
         let expected = 2 * (plan.waiting + 2 * plan.rate as usize) / backends;
@@ -151,16 +164,38 @@ impl<T: Send + 'static> Doors<T> {
         let links = stream::iter(0..backends + players).map(open).buffered(OPENING);
         let mut lines: Vec<_> = links.map_ok(Line::Quic).try_collect().await?;
         if plan.via == Via::Http {
-            lines.push(Line::Http(Http::open(target, &backend, connections, events).await?));
+            lines
+                .push(Line::Http(Http::open(target, &backend, connections, events.clone()).await?));
+        }
+        let servers = lines.len();
+        if plan.simulate_servers && target.rules.fleet.provisioner == Provisioner::Servers {
+            let fleet = Simulated::fleet(target, plan, &events).await;
+            lines.extend(
+                fleet.context("cannot register a game server")?.into_iter().map(Line::Server),
+            );
         }
         let (free, occupants) = ((backends..backends + players).collect(), vec![None; lines.len()]);
-        Ok(Self { via: plan.via, lines, connectors, backends, regions, turn: 0, free, occupants })
+        Ok(Self {
+            via: plan.via,
+            lines,
+            connectors,
+            backends,
+            regions,
+            servers,
+            turn: 0,
+            free,
+            occupants,
+        })
     }
 
     pub fn send(&self, line: usize, command: Command, tag: T) -> Result<(), Error> {
         match &self.lines[line] {
             Line::Quic(link) => link.send(command, tag),
             Line::Http(http) => http.send(command, tag),
+            Line::Server(server) => {
+                server.send(command, tag);
+                Ok(())
+            }
         }
     }
 
@@ -205,11 +240,24 @@ impl<T: Send + 'static> Doors<T> {
     }
 
     /// The line that reports the result of a match heard of on `line`.
-    pub fn reporter(&self, line: usize) -> usize {
-        if self.is_player(line) { self.region(line) } else { line }
+    pub fn reporter(&self, line: usize, server: Option<&GameServer>) -> usize {
+        let own = server.and_then(|server| self.fleet().position(|own| own.id == server.id));
+        match own {
+            Some(place) => self.servers + place,
+            None if self.is_player(line) => self.region(line),
+            None => line,
+        }
+    }
+
+    fn fleet(&self) -> impl Iterator<Item = &Simulated<T>> {
+        self.lines[self.servers..].iter().filter_map(|line| match line {
+            Line::Server(server) => Some(server),
+            _ => None,
+        })
     }
 
     pub async fn close(&self) {
-        futures_util::future::join_all(self.connectors.iter().map(Connector::close)).await;
+        timeout(FAREWELL, join_all(self.fleet().map(Simulated::close))).await.ok();
+        join_all(self.connectors.iter().map(Connector::close)).await;
     }
 }

@@ -41,12 +41,24 @@ struct Answer {
     code: String,
     detail: String,
     r#match: Option<Match>,
+    ready_check: Option<Check>,
+}
+
+#[derive(Deserialize)]
+struct Check {
+    r#match: String,
+}
+
+#[derive(Deserialize)]
+struct Server {
+    id: String,
 }
 
 #[derive(Deserialize)]
 struct Match {
     id: String,
     teams: Vec<Team>,
+    server: Option<Server>,
 }
 
 #[derive(Deserialize)]
@@ -120,6 +132,9 @@ impl<T> Shared<T> {
             Command::Join(ticket) => client.post(format!("{root}/v1/tickets")).json(ticket),
             Command::Status(id) => client.get(format!("{root}/v1/tickets/{}", id.ticket)),
             Command::Cancel(id) => client.delete(format!("{root}/v1/tickets/{}", id.ticket)),
+            Command::Accept(answer) => client
+                .post(format!("{root}/v1/tickets/{}/accept", answer.ticket))
+                .json(&json!({ "player": answer.player, "match": answer.match_id })),
             Command::ReportResult(result) => client
                 .post(format!("{root}/v1/matches/{}/result", result.match_id))
                 .json(&json!({ "ranks": result.ranks })),
@@ -141,7 +156,17 @@ impl Answer {
         }
         let state = named("STATE", &self.state, State::from_str_name).into();
         let reason = named("REASON", &self.reason, Reason::from_str_name).into();
-        Ok(Body::Status(Status { id: self.id, state, reason, r#match, ..Status::default() }))
+        let ready_check = self
+            .ready_check
+            .map(|check| wire::ReadyCheck { match_id: check.r#match, ..Default::default() });
+        Ok(Body::Status(Status {
+            id: self.id,
+            state,
+            reason,
+            r#match,
+            ready_check,
+            ..Status::default()
+        }))
     }
 }
 
@@ -153,7 +178,8 @@ impl Match {
             ..wire::Team::default()
         };
         let teams = self.teams.into_iter().map(team).collect();
-        wire::Match { id: self.id, teams, ..wire::Match::default() }
+        let server = self.server.map(|Server { id }| wire::GameServer { id, ..Default::default() });
+        wire::Match { id: self.id, teams, server, ..wire::Match::default() }
     }
 }
 

@@ -28,11 +28,15 @@ pub(super) enum Stage {
 struct Entry {
     /// The fingerprint of the first match that seated it, or zero.
     seat: u64,
+    /// The fingerprint of the ready check that it last answered, or zero.
+    check: u32,
     line: u32,
     stage: Stage,
     /// It was told at some time that it closed without playing.
     sent_home: bool,
     seated_again: bool,
+    /// It was last seen proposed or allocating.
+    offered: bool,
 }
 
 pub(super) struct Ledger {
@@ -78,7 +82,15 @@ impl Ledger {
         self.tally.no_free_connection += usize::from(line.is_none());
         let stage = if line.is_some() { Stage::Sent } else { Stage::Absent };
         let line = line.unwrap_or_default() as u32;
-        self.entries.push(Entry { seat: 0, line, stage, sent_home: false, seated_again: false });
+        self.entries.push(Entry {
+            seat: 0,
+            check: 0,
+            line,
+            stage,
+            sent_home: false,
+            seated_again: false,
+            offered: false,
+        });
     }
 
     pub fn acknowledged(&mut self, ticket: usize) {
@@ -94,6 +106,18 @@ impl Ledger {
     pub fn failed(&mut self, cause: impl Into<String>) {
         self.tally.errors += 1;
         *self.tally.errors_by_cause.entry(cause.into()).or_default() += 1;
+    }
+
+    /// Notes whether a ticket that still waits has a match in the making.
+    pub fn offered(&mut self, ticket: usize, offered: bool) {
+        let before = std::mem::replace(&mut self.entries[ticket].offered, offered);
+        self.tally.requeued += usize::from(before && !offered);
+    }
+
+    /// Notes that a ticket is in this ready check, and says whether that is news.
+    pub fn asked(&mut self, ticket: usize, check: Key) -> bool {
+        let check = check.fingerprint() as u32 | 1;
+        std::mem::replace(&mut self.entries[ticket].check, check) != check
     }
 
     /// Notes that a match seats these tickets, and says whether that is news.
@@ -114,7 +138,9 @@ impl Ledger {
     pub fn closed(&mut self, ticket: usize, reason: Reason) -> bool {
         let stage = match reason {
             // Its match was heard of, and ended, while its own connection was down.
-            Reason::Finished | Reason::LeaseExpired if self.entries[ticket].seat != 0 => {
+            Reason::Finished | Reason::LeaseExpired | Reason::ServerLost
+                if self.entries[ticket].seat != 0 =>
+            {
                 Stage::Matched
             }
             Reason::Cancelled => Stage::Cancelled,

@@ -10,6 +10,7 @@ mod http;
 mod ledger;
 mod report;
 mod run;
+mod servers;
 
 pub use arrivals::arrivals;
 pub use doors::{Target, Via};

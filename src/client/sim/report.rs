@@ -20,6 +20,10 @@ pub struct Report {
     pub matched: usize,
     /// Matches whose result was acknowledged.
     pub results: usize,
+    /// Accepts of a ready check that were acknowledged, one for each player.
+    pub accepts: usize,
+    /// Times that a ticket was seen back in the queue after its match fell through.
+    pub requeued: usize,
     pub cancelled: usize,
     /// Tickets that the node closed unasked, by a timeout for example.
     pub expired: usize,
@@ -44,6 +48,8 @@ impl fmt::Display for Report {
         writeln!(out, "matched         {} tickets in {} matches", self.matched, self.results)?;
         let occasional = [
             ("parked", self.parked, ""),
+            ("accepts", self.accepts, ""),
+            ("requeued", self.requeued, ""),
             ("cancelled", self.cancelled, ""),
             ("expired", self.expired, ""),
             ("reconnections", self.reconnections, ""),

@@ -1,10 +1,14 @@
 //! What a run does with each answer and notice.
 
+use smallvec::{SmallVec, smallvec};
 use tokio::time::Instant;
 
-use super::{Asked, Formed, Run, Stage, Tickets};
+use super::{Asked, Formed, Played, Run, Stage, Tickets};
 use crate::client::{Error, Event};
-use crate::wire::{Body, Code, Match, MatchResult, Reason, State};
+use crate::model::Key;
+use crate::wire::{
+    Body, Code, Command, Match, MatchResult, ReadyAnswer, ReadyCheck, Reason, State,
+};
 
 /// Events handled before the connections get a turn: a fraction of a millisecond.
 const SLICE: usize = 512;
@@ -25,6 +29,7 @@ impl Run {
             Event::Notice(notice) => {
                 let tickets = self.numbers(notice.tickets.iter());
                 self.told(&tickets, notice.state(), notice.reason(), notice.r#match.as_ref());
+                self.accept(&tickets, notice.ready_check.as_ref());
             }
             Event::Forgotten(id, _) => {
                 self.numbers([&id].into_iter())
@@ -38,10 +43,16 @@ impl Run {
 
     fn answered(&mut self, asked: Asked, answer: Result<Body, Error>) {
         match (asked, answer) {
-            (Asked::Result(tickets), Ok(_)) => {
-                self.ledger.tally.results += 1;
+            (Asked::Result(tickets), answer) => {
+                match answer {
+                    Ok(_) => self.ledger.tally.results += 1,
+                    Err(error) => self.failed(&error, None),
+                }
                 tickets.into_iter().for_each(|ticket| self.release(ticket));
             }
+            (Asked::Accept, Ok(_)) => self.ledger.tally.accepts += 1,
+            // Somebody else's cancel ended the check first.
+            (Asked::Accept, Err(error)) if error.code() == Some(Code::Stale) => {}
             (
                 asked @ (Asked::Join(ticket) | Asked::Poll(ticket) | Asked::Cancel(ticket)),
                 Ok(Body::Status(status)),
@@ -50,6 +61,7 @@ impl Run {
                     self.acknowledged(ticket);
                 }
                 self.told(&[ticket], status.state(), status.reason(), status.r#match.as_ref());
+                self.accept(&[ticket], status.ready_check.as_ref());
                 if !matches!(asked, Asked::Cancel(_)) {
                     self.follow_up(ticket);
                 }
@@ -59,7 +71,12 @@ impl Run {
             {
                 // With no match, it has already ended. The ticket is lost unless its notice comes.
                 let game = problem.r#match.as_deref();
-                self.told(&[ticket], State::Assigned, Reason::Unspecified, game);
+                if !(self.needs_servers && game.is_some_and(|game| game.server.is_none())) {
+                    self.told(&[ticket], State::Assigned, Reason::Unspecified, game);
+                } else if self.doors.is_polled(self.ledger.line(ticket)) {
+                    // It is being allocated, and may yet fall through.
+                    self.name(ticket, Command::Status, Asked::Poll);
+                }
             }
             (Asked::Poll(ticket) | Asked::Cancel(ticket), Err(error))
                 if error.code() == Some(Code::UnknownTicket) =>
@@ -105,6 +122,30 @@ impl Run {
                     self.release(ticket);
                 }
             }
+        } else if state != State::Assigned {
+            tickets.iter().for_each(|&ticket| self.ledger.offered(ticket, state != State::Queued));
+        }
+    }
+
+    /// Every player accepts each ready check once, unless their ticket is being cancelled.
+    fn accept(&mut self, tickets: &[usize], check: Option<&ReadyCheck>) {
+        let Some(ReadyCheck { match_id, .. }) = check.filter(|_| !self.ending) else { return };
+        let check = Key::of(match_id);
+        for &number in tickets {
+            if !self.ledger.asked(number, check) {
+                continue;
+            }
+            let line = self.ledger.line(number);
+            let players: SmallVec<[String; 5]> = if self.doors.is_player(line) {
+                smallvec![String::new()]
+            } else {
+                self.crowd.members(number).collect()
+            };
+            for player in players {
+                let (ticket, match_id) = (self.crowd.ticket_id(number), match_id.clone());
+                let answer = ReadyAnswer { ticket, player, match_id };
+                self.send(line, Command::Accept(answer), Asked::Accept);
+            }
         }
     }
 
@@ -116,10 +157,12 @@ impl Run {
         let shift = rand::random_range(0..teams);
         let ranks = (0..teams).map(|team| (team + shift) % teams + 1).collect();
         let result = MatchResult { match_id: game.id.clone(), ranks, leavers: Vec::new() };
+        let reporter = self.doors.reporter(self.ledger.line(tickets[0]), game.server.as_ref());
+        let played = Played { result, reporter, tickets };
         if self.ending {
-            self.report(result, tickets);
+            self.report(played);
         } else {
-            self.playing.push_back((Instant::now() + self.plan.play_time, result, tickets));
+            self.playing.push_back((Instant::now() + self.plan.play_time, played));
         }
     }
 

@@ -18,6 +18,7 @@ use super::doors::Doors;
 use super::ledger::{Ledger, Stage};
 use super::{Report, Target, Via};
 use crate::client::{Error, Event};
+use crate::model::Provisioner;
 use crate::wire::{Command, Match, MatchResult, Ticket, TicketId};
 
 /// Arrivals that fall due within this leave together. It is the timer's resolution.
@@ -27,7 +28,7 @@ const LARGEST_BATCH: usize = 4096;
 /// Parking joins in flight: enough to fill the node's batches, too few to overload it.
 const PARKING_WINDOW: usize = 2048;
 /// Time for the last answers. Closing takes the rest of the five seconds that a run may overstay.
-const WIND_DOWN: Duration = Duration::from_millis(4200);
+const WIND_DOWN: Duration = Duration::from_millis(4000);
 /// The part of that in which the last joins may be answered, before the cancels get in their way.
 const LAST_ACKS: Duration = Duration::from_millis(200);
 /// The ledger's first size is capped at 800 MB of address space. It grows if a run needs more.
@@ -46,6 +47,8 @@ pub struct Plan {
     pub waiting: usize,
     /// From a match to its result.
     pub play_time: Duration,
+    /// Whether to register game servers, if the node takes them.
+    pub simulate_servers: bool,
 }
 
 /// A match, when the run first hears of it.
@@ -60,6 +63,7 @@ type Spectator = Box<dyn Fn(Formed)>;
 enum Asked {
     Join(usize),
     Poll(usize),
+    Accept,
     Cancel(usize),
     Result(Tickets),
 }
@@ -75,12 +79,22 @@ pub struct Run {
     start: Instant,
     last_ack: Instant,
     ending: bool,
+    /// Whether a match is assigned only once it has a game server.
+    needs_servers: bool,
     unanswered: usize,
     /// Why a link gave up, if one has.
     broken: Option<Error>,
     poll_every: Duration,
     polls: VecDeque<(Instant, usize)>,
-    playing: VecDeque<(Instant, MatchResult, Tickets)>,
+    playing: VecDeque<(Instant, Played)>,
+}
+
+/// A match whose result is decided.
+struct Played {
+    result: MatchResult,
+    /// The line that reports it.
+    reporter: usize,
+    tickets: Tickets,
 }
 
 impl Run {
@@ -101,6 +115,7 @@ impl Run {
             start: Instant::now(),
             last_ack: Instant::now(),
             ending: false,
+            needs_servers: target.rules.fleet.provisioner != Provisioner::Rooms,
             unanswered: 0,
             broken: None,
             polls: VecDeque::new(),
@@ -161,8 +176,8 @@ impl Run {
         for ticket in (0..self.ledger.next_number()).rev() {
             self.follow_up(ticket);
         }
-        while let Some((_, result, tickets)) = self.playing.pop_front() {
-            self.report(result, tickets);
+        while let Some((_, played)) = self.playing.pop_front() {
+            self.report(played);
         }
         self.hear_until(deadline, |run| run.unanswered == 0 && run.ledger.open() == 0).await;
         // A join that was never answered waited at least this long.
@@ -204,8 +219,8 @@ impl Run {
                 self.name(ticket, Command::Status, Asked::Poll);
             }
         }
-        while let Some((_, result, tickets)) = self.playing.pop_front_if(|(at, ..)| *at <= now) {
-            self.report(result, tickets);
+        while let Some((_, played)) = self.playing.pop_front_if(|(at, _)| *at <= now) {
+            self.report(played);
         }
         elapsed == self.plan.duration
     }
@@ -233,9 +248,8 @@ impl Run {
         self.send(self.ledger.line(number), command(id), asked(number));
     }
 
-    fn report(&mut self, result: MatchResult, tickets: Tickets) {
-        let line = self.doors.reporter(self.ledger.line(tickets[0]));
-        self.send(line, Command::ReportResult(result), Asked::Result(tickets));
+    fn report(&mut self, Played { result, reporter, tickets }: Played) {
+        self.send(reporter, Command::ReportResult(result), Asked::Result(tickets));
     }
 
     fn send(&mut self, line: usize, command: Command, asked: Asked) {
