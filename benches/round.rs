@@ -27,6 +27,7 @@ fn time(bencher: Bencher, config: &str, count: usize, draw: crowd::Draw, least: 
         queue: rules.queues[0].clone(),
         sites: rules.regions[0].sites,
         buckets: index.snapshot(),
+        vacancies: Vec::new(),
     };
     let mut matcher = Matcher::default();
     let matched: usize = matcher.round(&snapshot).iter().map(|found| found.picks.len()).sum();

@@ -10,6 +10,8 @@ use super::fault::{Fault, require, within};
 use crate::model::{Band, Ramp, limits};
 
 const DEFAULT: Ramp = Ramp { start: 50.0, per_second: 10.0, max: 400.0 };
+/// If waiting were free, no match would be good enough.
+const LOWEST_PRICE: f64 = 1e-6;
 /// The gap between the lowest and the highest rating there can be.
 const WIDEST: f64 = 2.0 * limits::RATING;
 
@@ -27,6 +29,7 @@ struct RatingTable {
     start: Option<f64>,
     per_second: Option<f64>,
     per_uncertainty: Option<f64>,
+    wait_price: Option<f64>,
     max: Option<f64>,
     steps: Option<Vec<(Serde<Duration>, f64)>>,
 }
@@ -65,11 +68,20 @@ fn fixed(limit: f64, key: &str) -> Result<Ramp, Fault> {
 
 impl RatingTable {
     fn check(self) -> Result<Band, Fault> {
-        let Self { start, per_second, per_uncertainty, max, steps } = self;
+        let Self { start, per_second, per_uncertainty, wait_price, max, steps } = self;
         if let Some(steps) = steps {
-            let alone = [start, per_second, per_uncertainty, max].iter().all(Option::is_none);
+            let alone =
+                [start, per_second, per_uncertainty, wait_price, max].iter().all(Option::is_none);
             require(alone, "steps", || "goes with no other key")?;
             return stepped(steps);
+        }
+        if let Some(wait_price) = wait_price {
+            let alone = [start, per_second, per_uncertainty].iter().all(Option::is_none);
+            require(alone, "wait_price", || "goes with no other key but `max`")?;
+            return Ok(Band::Adaptive {
+                wait_price: within(wait_price, LOWEST_PRICE..=WIDEST, "wait_price")?,
+                max: within(max.unwrap_or(DEFAULT.max), 0.0..=WIDEST, "max")?,
+            });
         }
         let given = |value: Option<f64>, key| value.ok_or_else(|| Fault::at(key, "is missing"));
         let table = RampTable {

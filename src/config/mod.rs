@@ -6,6 +6,7 @@ mod band;
 mod either;
 mod fault;
 mod fleet;
+mod format;
 mod players;
 mod queue;
 mod region;

@@ -3,17 +3,21 @@
 use std::time::Duration;
 
 use humantime_serde::Serde;
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::band::{LatencyBand, RatingBand};
 use super::either::Either;
 use super::fault::{Fault, check_name, require, sensible, within};
-use crate::model::{PartyRating, Queue, Region, TeamShape, limits};
+use super::format::{self, SmallerStep};
+use crate::model::{Format, PartyRating, Queue, Region, TeamShape, limits};
 use crate::rating;
 
 const TICK: Duration = Duration::from_millis(500);
 const MAX_WAIT: Duration = Duration::from_secs(120);
 const MATCH_LEASE: Duration = Duration::from_hours(2);
+/// The default in a duel. In a larger match one familiar face matters little, so it is off.
+const AVOID_REMATCH: Duration = Duration::from_mins(30);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +38,19 @@ pub(super) struct Section {
     party_rating: Party,
     #[serde(default)]
     rating_model: rating::Model,
+    #[serde(default)]
+    roles: IndexMap<String, usize>,
+    #[serde(default)]
+    same: Vec<String>,
+    #[serde(default)]
+    overlap: Vec<String>,
+    avoid_rematch: Option<String>,
+    #[serde(default)]
+    party_mismatch: f64,
+    min_win_chance: Option<f64>,
+    #[serde(default)]
+    smaller: Vec<SmallerStep>,
+    bots_after: Option<Serde<Duration>>,
 }
 
 #[derive(Deserialize)]
@@ -68,6 +85,20 @@ impl Section {
                 format!("needs data centres, and region {:?} has none", region.name)
             })?;
         }
+        let duel = teams.len() == 2 && largest == 1;
+        let avoid_rematch = duel.then_some(AVOID_REMATCH);
+        let win_chance = |floor| within(floor, 0.0..=0.5, "min_win_chance");
+        let bots_after = |wait: Serde<_>| format::in_time(*wait, max_wait, "bots_after");
+        let format = Format {
+            roles: format::roles(self.roles, &teams)?,
+            same: format::attributes(self.same, "same")?,
+            overlap: format::attributes(self.overlap, "overlap")?,
+            avoid_rematch: time_or_never(self.avoid_rematch, avoid_rematch, "avoid_rematch")?,
+            party_mismatch: within(self.party_mismatch, 0.0..=limits::RATING, "party_mismatch")?,
+            min_win_chance: self.min_win_chance.map(win_chance).transpose()?,
+            smaller: format::smaller(self.smaller, &teams, max_wait)?,
+            bots_after: self.bots_after.map(bots_after).transpose()?,
+        };
         Ok(Queue {
             name: name.to_owned(),
             number,
@@ -84,11 +115,12 @@ impl Section {
                 .other_regions_after
                 .map(|wait| sensible(*wait, "other_regions_after"))
                 .transpose()?,
-            rescue_after: rescue_after(self.rescue_after.as_deref(), max_wait)?,
+            rescue_after: time_or_never(self.rescue_after, Some(max_wait / 2), "rescue_after")?,
             rating_band: self.rating_band.check("rating_band")?,
             latency_band: self.latency_band.map(|band| band.check("latency_band")).transpose()?,
             party_rating: self.party_rating.check().map_err(|fault| fault.under("party_rating"))?,
             rating_model: self.rating_model,
+            format,
         })
     }
 }
@@ -123,15 +155,16 @@ fn teams(teams: Either<usize, Vec<Team>>, size: Option<usize>) -> Result<Vec<Tea
     Ok(teams)
 }
 
-fn rescue_after(text: Option<&str>, max_wait: Duration) -> Result<Option<Duration>, Fault> {
-    match text {
-        None => Ok(Some(max_wait / 2)),
+fn time_or_never(
+    text: Option<String>,
+    default: Option<Duration>,
+    key: &str,
+) -> Result<Option<Duration>, Fault> {
+    match text.as_deref() {
+        None => Ok(default),
         Some("never") => Ok(None),
         Some(text) => humantime::parse_duration(text).map(Some).map_err(|error| {
-            Fault::at(
-                "rescue_after",
-                format!("must be a time such as \"60s\", or \"never\": {error}"),
-            )
+            Fault::at(key, format!("must be a time such as \"60s\", or \"never\": {error}"))
         }),
     }
 }

@@ -72,6 +72,7 @@ fn roles(command: &Command) -> &'static [Role] {
 /// A player's rating is what their token says, whatever they say.
 fn vouch(caller: &Caller, player: &mut wire::Player) -> Result<(), Problem> {
     (player.rating, player.uncertainty) = (caller.rating, caller.uncertainty);
+    player.role_ratings.clear();
     act_as(caller, &mut player.id)
 }
 

@@ -118,28 +118,35 @@ impl Shard {
 
     fn arrange(&mut self, proposal: &Proposal, id: MatchId, berth: Berth) -> Match {
         let seats = proposal.picks.iter().zip(0..).flat_map(|(pick, ticket)| {
-            (0..pick.listing.size).map(move |member| Seat { team: pick.team, ticket, member })
+            (0..pick.listing.size).map(move |member| {
+                let role = pick.roles.get(usize::from(member)).copied();
+                Seat { team: pick.team, ticket, member, role }
+            })
         });
+        let queue = self.rules.queue_of(self.id);
+        let (teams, bots) = (proposal.teams(queue), proposal.bots(queue));
         Match {
             id,
             host: self.id,
             slot: self.hosted.vacant_key() as u32,
             room: berth.room,
-            venue: self.venue(berth.site()),
+            venue: self.venue(berth.site(), teams),
             server: None,
             tickets: proposal.picks.iter().map(|pick| Arc::clone(&pick.listing.ticket)).collect(),
             seats: seats.collect(),
+            bots,
         }
     }
 
-    fn venue(&mut self, site: Option<usize>) -> Arc<Venue> {
+    fn venue(&mut self, site: Option<usize>, teams: usize) -> Arc<Venue> {
         let queue = self.rules.queue_of(self.id);
-        Arc::clone(self.venues.entry(site).or_insert_with(|| {
+        Arc::clone(self.venues.entry((site, teams)).or_insert_with(|| {
             Arc::new(Venue {
                 queue: queue.name.clone(),
                 region: self.rules.region_of(self.id).name.clone(),
                 datacenter: self.rules.datacenter_name(site),
-                teams: queue.teams.iter().map(|team| team.name.clone()).collect(),
+                teams: queue.teams[..teams].iter().map(|team| team.name.clone()).collect(),
+                roles: queue.format.roles.iter().map(|quota| quota.name.clone()).collect(),
             })
         }))
     }

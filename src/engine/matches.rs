@@ -23,6 +23,8 @@ pub struct Match {
     pub(super) server: Option<Arc<wire::GameServer>>,
     pub(super) tickets: Box<[Arc<Ticket>]>,
     pub(super) seats: Box<[Seat]>,
+    /// How many play on each team. Empty if none does.
+    pub(super) bots: Box<[u8]>,
 }
 
 /// The names in a match. They are kept with it, since the rules may change while it runs.
@@ -32,6 +34,7 @@ pub(super) struct Venue {
     pub region: String,
     pub datacenter: Option<String>,
     pub teams: Vec<String>,
+    pub roles: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +43,8 @@ pub(super) struct Seat {
     /// A place in [`Match::tickets`].
     pub ticket: u8,
     pub member: u8,
+    /// A place in [`Venue::roles`].
+    pub role: Option<u8>,
 }
 
 /// What only the host knows of a match.
@@ -129,13 +134,15 @@ impl Shard {
 
 impl Match {
     pub fn view(&self) -> wire::Match {
-        let team = |name: &String| wire::Team { name: name.clone(), players: Vec::new() };
+        let team = |name: &String| wire::Team { name: name.clone(), ..Default::default() };
         let mut teams: Vec<_> = self.venue.teams.iter().map(team).collect();
+        teams.iter_mut().zip(&self.bots).for_each(|(team, &bots)| team.bots = bots.into());
         for seat in &self.seats {
             let ticket = &self.tickets[usize::from(seat.ticket)];
             teams[usize::from(seat.team)].players.push(wire::Seat {
                 id: ticket.player_id(seat.member.into()).to_owned(),
                 ticket: ticket.id().to_owned(),
+                role: seat.role.map(|role| self.venue.roles[usize::from(role)].clone()),
                 ..wire::Seat::default()
             });
         }

@@ -84,8 +84,8 @@ pub struct Shard {
     /// The tickets that may match here, from any home.
     index: Index,
     hosted: Slab<Hosted>,
-    /// By data centre.
-    venues: BTreeMap<Option<usize>, Arc<Venue>>,
+    /// By data centre and number of teams.
+    venues: BTreeMap<(Option<usize>, usize), Arc<Venue>>,
     /// Attempts whose rooms are out of use until a provisioner confirms that nothing runs there.
     revoking: Slab<allocate::Revocation>,
     /// Where each is in `revoking`.
@@ -322,6 +322,7 @@ impl Shard {
             queue: Arc::clone(self.rules.queue_of(self.id)),
             sites: if open.is_empty() { sites } else { open },
             buckets: self.index.snapshot(),
+            vacancies: Vec::new(),
         }));
     }
 

@@ -312,7 +312,11 @@ impl Recovery {
     /// A match for the next slot of its host. Its tickets' words stay held.
     fn game(&mut self, number: u64, view: &[u8]) -> Result<Match, Illegal> {
         let mut view = wire::Match::decode(view).map_err(|_| Illegal("an unreadable match"))?;
-        let (tickets, seats) = self.seats(&view)?;
+        let roles: BTreeSet<_> = view.seats().filter_map(|seat| seat.role.as_ref()).collect();
+        let roles: Vec<_> = roles.into_iter().cloned().collect();
+        let (tickets, seats) = self.seats(&view, &roles)?;
+        let bots = view.teams.iter().map(|team| team.bots as u8);
+        let bots = if bots.clone().any(|bots| bots > 0) { bots.collect() } else { Box::default() };
         let place = self.rules.queue_named(&view.queue).zip(self.rules.region_named(&view.region));
         let host = place.map_or(STEWARD, |(queue, region)| self.rules.shard(queue, region));
         Ok(Match {
@@ -321,13 +325,18 @@ impl Recovery {
             slot: self.shards[host.index()].hosted.vacant_key() as u32,
             room: view.room,
             server: view.server.take().map(Arc::new),
-            venue: self.venue(view),
+            venue: self.venue(view, roles),
             tickets: tickets.into(),
             seats: seats.into(),
+            bots,
         })
     }
 
-    fn seats(&self, view: &wire::Match) -> Result<(Vec<Arc<Ticket>>, Vec<Seat>), Illegal> {
+    fn seats(
+        &self,
+        view: &wire::Match,
+        roles: &[String],
+    ) -> Result<(Vec<Arc<Ticket>>, Vec<Seat>), Illegal> {
         let (mut tickets, mut seats) = (Vec::<Arc<Ticket>>::new(), Vec::new());
         for (team, number) in view.teams.iter().zip(0..=u8::MAX) {
             for seat in &team.players {
@@ -340,16 +349,18 @@ impl Recovery {
                 }
                 let member =
                     tickets[place].member_named(&seat.id).ok_or(Illegal("a stranger's seat"))?;
-                seats.push(Seat { team: number, ticket: place as u8, member: member as u8 });
+                let role = roles.iter().position(|role| Some(role) == seat.role.as_ref());
+                let (ticket, member, role) = (place as u8, member as u8, role.map(|r| r as u8));
+                seats.push(Seat { team: number, ticket, member, role });
             }
         }
         Ok((tickets, seats))
     }
 
-    fn venue(&mut self, view: wire::Match) -> Arc<Venue> {
+    fn venue(&mut self, view: wire::Match, roles: Vec<String>) -> Arc<Venue> {
         let wire::Match { queue, region, datacenter, teams, .. } = view;
         let teams = teams.into_iter().map(|team| team.name).collect();
-        let venue = Arc::new(Venue { queue, region, datacenter, teams });
+        let venue = Arc::new(Venue { queue, region, datacenter, teams, roles });
         self.venues.get(&venue).cloned().unwrap_or_else(|| {
             self.venues.insert(Arc::clone(&venue));
             venue

@@ -145,7 +145,7 @@ impl Shard {
     /// of a ticket that is also listed elsewhere.
     fn is_alone(&self, entry: &Entry, listing: &Listing, reach: f64) -> bool {
         let others = self.index.rated_from(listing.rating - reach);
-        entry.ticket.size() < self.rules.queue_of(self.id).seats()
+        entry.ticket.size() < self.rules.queue_of(self.id).fewest_players()
             && entry.placement.shards(&self.rules)[..] == [self.id]
             && others
                 .take_while(|other| other.rating <= listing.rating + reach)

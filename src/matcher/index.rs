@@ -19,6 +19,7 @@ pub struct Listing {
     pub joined: Time,
     pub uncertainty: f32,
     pub size: u8,
+    pub has_wishes: bool,
     pub ticket: Arc<Ticket>,
 }
 
@@ -36,10 +37,13 @@ pub struct Index {
 impl Listing {
     pub fn new(ticket: Arc<Ticket>, queue: &Queue) -> Self {
         Self {
-            rating: queue.party_rating.of(ticket.skills(queue).map(|skill| skill.rating)),
+            rating: queue
+                .party_rating
+                .of((0..ticket.size()).map(|m| ticket.rating(m, queue, None))),
             joined: ticket.joined,
             uncertainty: ticket.uncertainty(queue),
             size: ticket.size() as u8,
+            has_wishes: ticket.wishes.is_some(),
             ticket,
         }
     }

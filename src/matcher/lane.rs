@@ -1,21 +1,21 @@
 //! A set of places in the pool that finds a place's neighbours quickly, however sparse it is.
 
+use smallvec::{SmallVec, smallvec};
+
 const WORD: usize = u64::BITS as usize;
 
-#[derive(Default)]
 pub struct Lane {
-    places: Vec<u64>,
+    places: SmallVec<[u64; 4]>,
     /// A bit for each word of `places` that is not empty.
-    summary: Vec<u64>,
+    summary: SmallVec<[u64; 2]>,
 }
 
 impl Lane {
-    /// Empties the lane, and makes room for places below `len`.
-    pub fn reset(&mut self, len: usize) {
-        for (words, len) in [(&mut self.places, len / WORD), (&mut self.summary, len / WORD / WORD)]
-        {
-            words.clear();
-            words.resize(len + 1, 0);
+    /// An empty lane for places up to `last`.
+    pub fn new(last: usize) -> Self {
+        Self {
+            places: smallvec![0; last / WORD + 1],
+            summary: smallvec![0; last / WORD / WORD + 1],
         }
     }
 

@@ -6,8 +6,6 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use crate::model::Queue;
-
 /// Placements that one repacking may try. Two teams of five never need a tenth of this.
 const REPACK_STEPS: usize = 512;
 
@@ -18,12 +16,14 @@ pub struct Packing {
     /// Each ticket's size, and its team if it is a party.
     tickets: Vec<(usize, usize)>,
     vacant: usize,
+    repacked: bool,
 }
 
 impl Packing {
-    pub fn reset(&mut self, queue: &Queue) {
+    /// Starts again, with this many seats on each team.
+    pub fn reset(&mut self, seats: impl Iterator<Item = usize>) {
         self.room.clear();
-        self.room.extend(queue.teams.iter().map(|team| team.size));
+        self.room.extend(seats);
         self.vacant = self.room.iter().sum();
         self.tickets.clear();
     }
@@ -37,9 +37,10 @@ impl Packing {
         if size > self.vacant {
             return false;
         }
+        self.repacked = false;
         if size == 1 {
             self.tickets.push((1, 0));
-        } else if let Some(team) = self.roomiest().filter(|&team| self.room[team] >= size) {
+        } else if let Some(team) = roomiest(&self.room).filter(|&team| self.room[team] >= size) {
             self.room[team] -= size;
             self.tickets.push((size, team));
         } else if !self.repack(size) {
@@ -60,19 +61,24 @@ impl Packing {
     /// Each ticket's team, in the order pushed.
     pub fn teams(&self) -> impl Iterator<Item = usize> {
         let mut room: SmallVec<[usize; 16]> = self.room[..].into();
-        let mut next = 0;
         self.tickets.iter().map(move |&(size, team)| {
             if size > 1 {
                 return team;
             }
-            next = (next + 1..).map(|team| team % room.len()).find(|&t| room[t] > 0).unwrap_or(0);
-            room[next] -= 1;
-            next
+            let team = roomiest(&room).expect("a match has a team");
+            room[team] -= 1;
+            team
         })
     }
 
-    fn roomiest(&self) -> Option<usize> {
-        (0..self.room.len()).max_by_key(|&team| self.room[team])
+    /// The team of the party just pushed.
+    pub fn last_team(&self) -> usize {
+        self.tickets[self.tickets.len() - 1].1
+    }
+
+    /// Whether other parties had to be packed again for the one just pushed.
+    pub fn moved_others(&self) -> bool {
+        self.repacked
     }
 
     fn repack(&mut self, size: usize) -> bool {
@@ -87,11 +93,16 @@ impl Packing {
         if !place(&mut parties, &mut room, &mut { REPACK_STEPS }) {
             return false;
         }
+        self.repacked = true;
         self.tickets.push((size, 0));
         parties.iter().for_each(|party| self.tickets[party.ticket].1 = party.team);
         self.room.copy_from_slice(&room);
         true
     }
+}
+
+fn roomiest(room: &[usize]) -> Option<usize> {
+    (0..room.len()).max_by_key(|&team| room[team])
 }
 
 struct Party {

@@ -1,138 +1,164 @@
 //! The tickets that one round works on, and which of them are still free.
 //!
 //! A ticket with too few players within the queue's widest band never enters the pool. It costs
-//! the round one comparison.
+//! the round two comparisons.
 
 use super::lane::Lane;
+use super::rematch::LastMatch;
 use super::terms::Terms;
-use super::{Listing, Snapshot};
-use crate::model::Time;
+use super::{Listing, Snapshot, vetoes};
+use crate::model::{Label, Queue, Sites, Time};
 
-pub struct Entry {
-    pub rating: f64,
-    pub joined: Time,
+pub struct Entry<'a> {
+    pub listing: &'a Listing,
     pub terms: Terms,
-    pub size: usize,
+    /// Only tickets of one class may play together.
+    pub class: Label,
     /// Seconds.
-    pub waited: f32,
-    /// Players on the entries before this one.
-    players_below: u32,
-    bucket: u32,
-    place: u32,
+    pub waited: f64,
+    /// Under the adaptive policy, what each player can expect to pay by waiting on.
+    pub worth: f64,
+    pub last_match: LastMatch,
+    size: u8,
 }
 
-#[derive(Default)]
-pub struct Pool {
-    /// In ascending order of rating.
-    pub entries: Vec<Entry>,
-    /// The party sizes that occur.
-    pub sizes: Vec<usize>,
-    /// The free entries, by party size.
-    pub lanes: Vec<Lane>,
-    seats: usize,
+pub struct Pool<'a> {
+    pub queue: &'a Queue,
+    /// Every data centre that a match or a vacancy could use.
+    pub sites: Sites,
+    /// In ascending order of rating. Once open, of class and then rating.
+    pub entries: Vec<Entry<'a>>,
+    /// The listings that joined after the time given, whether they are entries or not.
+    pub fresh: Vec<&'a Listing>,
+    /// Whether any entry has wishes.
+    pub picky: bool,
+    /// Each party size that occurs, with its free entries.
+    pub lanes: Vec<(usize, Lane)>,
 }
 
-impl Entry {
-    pub fn listing<'a>(&self, snapshot: &'a Snapshot) -> &'a Listing {
-        &snapshot.buckets[self.bucket as usize][self.place as usize]
+impl Entry<'_> {
+    pub fn rating(&self) -> f64 {
+        self.terms.low
+    }
+
+    pub fn size(&self) -> usize {
+        self.size.into()
     }
 }
 
-impl Pool {
-    pub fn fill(&mut self, snapshot: &Snapshot) {
-        self.entries.clear();
-        self.seats = snapshot.queue.seats();
-        let widest = snapshot.queue.rating_band.max();
+impl<'a> Pool<'a> {
+    pub fn new(snapshot: &'a Snapshot, fresh_from: Time) -> Self {
+        let Snapshot { queue, vacancies, .. } = snapshot;
+        let sites = vacancies.iter().fold(snapshot.sites.0, |all, one| all | one.sites().0);
+        let (entries, fresh, lanes) = Default::default();
+        let mut pool = Self { queue, sites: Sites(sites), entries, fresh, picky: false, lanes };
+        let (widest, fewest) = (queue.rating_band.max(), queue.fewest_players());
+        let mut asking: Vec<f64> = vacancies.iter().map(|vacancy| vacancy.ratings.0).collect();
+        asking.sort_unstable_by(|a, b| b.total_cmp(a));
+
         // A run is a stretch of listings with no gap that a match could not span.
         let (mut start, mut length, mut players, mut last) = ((0, 0), 0, 0, f64::MIN);
         for (bucket, listings) in snapshot.buckets.iter().enumerate() {
             for (place, listing) in listings.iter().enumerate() {
                 if listing.rating - last > widest {
-                    if players >= self.seats {
-                        self.admit(snapshot, start, length);
+                    if players >= fewest {
+                        pool.admit(snapshot, start, length);
                     }
                     (start, length, players) = ((bucket, place), 0, 0);
                 }
-                length += 1;
+                (length, last) = (length + 1, listing.rating);
                 players += usize::from(listing.size);
-                last = listing.rating;
+                if listing.joined >= fresh_from {
+                    pool.fresh.push(listing);
+                }
+                while asking.pop_if(|asker| last - *asker > widest).is_some() {}
+                if asking.last().is_some_and(|asker| asker - last <= widest) {
+                    players += fewest;
+                }
             }
         }
-        if players >= self.seats {
-            self.admit(snapshot, start, length);
+        if players >= fewest {
+            pool.admit(snapshot, start, length);
         }
-        self.open_lanes(snapshot.queue.max_party);
+        pool
     }
 
-    fn admit(&mut self, snapshot: &Snapshot, (mut bucket, mut place): (usize, usize), len: usize) {
-        let Snapshot { now, queue, sites, buckets } = snapshot;
-        for _ in 0..len {
-            if place == buckets[bucket].len() {
-                (bucket, place) = (bucket + 1, 0);
-            }
-            let listing = &buckets[bucket][place];
-            let terms = Terms::of(listing, queue, *sites, *now);
-            if *now <= listing.joined + queue.max_wait && terms.hold() {
-                let below = self.entries.last().map(|last| last.players_below + last.size as u32);
+    fn admit(&mut self, snapshot: &'a Snapshot, (bucket, place): (usize, usize), length: usize) {
+        let (queue, now) = (self.queue, snapshot.now);
+        let listings = snapshot.buckets[bucket..].iter().flat_map(|bucket| bucket.iter());
+        let earliest = Time(now.0.saturating_sub(queue.max_wait.as_micros() as u64));
+        self.entries.reserve(length);
+        for listing in listings.skip(place).take(length) {
+            let terms = Terms::of(listing, queue, self.sites, now);
+            if listing.joined >= earliest && !terms.sites.is_empty() {
+                self.picky |= listing.has_wishes;
                 self.entries.push(Entry {
-                    rating: listing.rating,
-                    joined: listing.joined,
+                    listing,
                     terms,
-                    size: listing.size.into(),
-                    waited: now.seconds_since(listing.joined) as f32,
-                    players_below: below.unwrap_or(0),
-                    bucket: bucket as u32,
-                    place: place as u32,
+                    class: Label::default(),
+                    waited: now.seconds_since(listing.joined),
+                    worth: 0.0,
+                    last_match: LastMatch::default(),
+                    size: listing.size,
                 });
             }
-            place += 1;
         }
     }
 
-    fn open_lanes(&mut self, max_party: usize) {
-        self.sizes.clear();
-        self.lanes.resize_with(max_party + 1, Lane::default);
+    /// Puts each class together, which settles every entry's place.
+    pub fn sort(&mut self) {
+        if !self.queue.format.same.is_empty() {
+            for entry in &mut self.entries {
+                entry.class = vetoes::class(&entry.listing.ticket, &self.queue.format);
+            }
+            self.entries.sort_by_cached_key(|entry| entry.class);
+        }
+    }
+
+    /// Makes every entry free. A round that will search for nothing need not.
+    pub fn open(&mut self) {
+        let len = self.entries.len();
         for (at, entry) in self.entries.iter().enumerate() {
-            if !self.sizes.contains(&entry.size) {
-                self.sizes.push(entry.size);
-                self.lanes[entry.size].reset(self.entries.len());
-            }
-            self.lanes[entry.size].insert(at);
+            let known = self.lanes.iter().position(|lane| lane.0 == entry.size());
+            let lane = known.unwrap_or_else(|| {
+                self.lanes.push((entry.size(), Lane::new(len)));
+                self.lanes.len() - 1
+            });
+            self.lanes[lane].1.insert(at);
         }
     }
 
-    /// Whether the round began with a match's worth of players around `at`, inside its band.
-    pub fn is_crowded(&self, at: usize) -> bool {
-        let entries = &self.entries[..];
-        let band = entries[at].terms.band();
-        let players = |low: usize, high: usize| {
-            (entries[high].players_below - entries[low].players_below) as usize + entries[high].size
-        };
-        let (mut low, mut high) = (at, at);
-        while players(low, high) < self.seats {
-            if low > 0 && entries[at].rating - entries[low - 1].rating <= band {
-                low -= 1;
-            } else {
-                break;
-            }
+    /// How far an entry is from a rating in a class. Infinite if it is in another, or there is none.
+    pub fn distance(&self, at: Option<usize>, (class, rating): (Label, f64)) -> f64 {
+        let entry = at.and_then(|at| self.entries.get(at)).filter(|entry| entry.class == class);
+        entry.map_or(f64::INFINITY, |entry| (entry.rating() - rating).abs())
+    }
+
+    /// Whether the round began with this many players in some span of `at`'s band around it.
+    pub fn is_crowded(&self, at: usize, wanted: usize) -> bool {
+        let (entries, band) = (&self.entries[..], self.entries[at].terms.band());
+        let near = |other| self.distance(other, (entries[at].class, entries[at].rating())) <= band;
+        let (mut low, mut high, mut players) = (at, at, entries[at].size());
+        while players < wanted && near(low.checked_sub(1)) {
+            low -= 1;
+            players += entries[low].size();
         }
-        while players(low, high) < self.seats {
+        while players < wanted && near(Some(high + 1)) {
             high += 1;
-            if high == entries.len() || entries[high].rating - entries[at].rating > band {
-                return false;
-            }
-            while entries[high].rating - entries[low].rating > band {
+            players += entries[high].size();
+            while entries[high].rating() - entries[low].rating() > band {
+                players -= entries[low].size();
                 low += 1;
             }
         }
-        true
+        players >= wanted
     }
 
     pub fn is_free(&self, at: usize) -> bool {
-        self.lanes[self.entries[at].size].contains(at)
+        self.lanes.iter().any(|(_, lane)| lane.contains(at))
     }
 
     pub fn take(&mut self, at: usize) {
-        self.lanes[self.entries[at].size].remove(at);
+        self.lanes.iter_mut().for_each(|(_, lane)| lane.remove(at));
     }
 }

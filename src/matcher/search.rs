@@ -1,40 +1,107 @@
-//! Gathers one match around a seed.
+//! Gathers one match, around a ticket or into a running match.
 //!
-//! 1. Shortlist the seed's nearest neighbours of each party size that would play with it.
-//! 2. Rank them by distance, less a credit for time waited.
-//! 3. Take them in that order while the terms hold and the parties fit, and back out of dead ends.
-//! 4. If neighbours refused each other and more are in reach, try again with a longer shortlist.
+//! 1. Shortlist the nearest tickets of each party size that would play there.
+//! 2. Rank them by distance, plus what is held against them, less a credit for time waited.
+//! 3. Take them in that order while the rules hold, and back out of dead ends.
+//! 4. If they refused each other and more are in reach, try again with a longer shortlist.
 //!
 //! Every search is paid for in steps, so a round's work is bounded whatever the pool holds.
 
-use super::packing::Packing;
-use super::pool::Pool;
+use super::backfill::Vacancy;
+use super::group::{Group, Misfit, Seat};
+use super::load::{self, gap};
+use super::pool::{Entry, Pool};
 use super::terms::Terms;
-use crate::model::Queue;
+use crate::model::{Label, Scale};
 
-/// Rating points of distance that a second of waiting makes up for.
+/// Rating points of distance that a second of waiting makes up for, under a band.
 const CREDIT_PER_SECOND: f64 = 1.0;
-/// Neighbours shortlisted beyond those needed, so that the credit has some to choose from.
+/// Tickets shortlisted beyond those needed, so that there is a choice.
 const SPARE: usize = 2;
-/// Every seed may take this many steps for each seat.
+/// Every search may take this many steps for each seat.
 const STEPS_PER_SEAT: usize = 12;
-/// Further steps that a round's seeds share: a few milliseconds.
-const RESERVE: usize = 1 << 18;
-/// The most of those that one seed may use.
-const RESERVE_PER_SEED: usize = 1 << 12;
+/// Further steps that a round's searches share: a few milliseconds.
+const RESERVE: usize = 1 << 17;
+/// The most of those that one search may use.
+const RESERVE_PER_SEARCH: usize = 1 << 12;
+/// The steps that splitting a match into teams costs, for each ticket.
+const STEPS_PER_SEATING: usize = 4;
+
+/// What to look for.
+#[derive(Clone, Copy)]
+pub struct Quest<'a> {
+    pub start: Start<'a>,
+    /// The terms of the ticket or the match.
+    pub terms: Terms,
+    /// The farthest that a ticket may be from the middle of those.
+    pub reach: f64,
+    pub scale: Scale,
+    pub aim: Aim,
+}
+
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    /// A place in the pool.
+    Seed(usize),
+    Running(&'a Vacancy, Label),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    /// Every seat.
+    Full,
+    /// As many seats as can be had.
+    Partial,
+    /// Every seat, for less than the tickets are worth. The seed is the lowest in rating.
+    Saving {
+        wait_price: f64,
+        /// Looks on for the match that saves most, unless it has one that is plainly good.
+        choosy: bool,
+    },
+}
+
+/// A match that a search found.
+#[derive(Clone, Default)]
+pub struct Found {
+    pub seats: Vec<Seat>,
+    /// Half of the spread and the team gap.
+    pub cost: f64,
+    /// What the match saves its players, in rating points, if that was the aim.
+    pub saving: f64,
+    /// Whether it is so good that no other need be compared with it.
+    pub bargain: bool,
+}
 
 #[derive(Default)]
 pub struct Search {
+    pub found: Found,
+    group: Group,
     /// Ranks and places in the pool, best first.
     shortlist: Vec<(f64, usize)>,
-    group: Vec<usize>,
-    packing: Packing,
+    /// The greatest worth on it.
+    top_worth: f64,
+    seats: usize,
+    seating: Vec<Seat>,
     /// The party sizes that have led to a dead end from the current group or a part of it.
     barred: Vec<usize>,
-    /// How often the terms have turned a neighbour away.
+    /// How often a ticket or a match has been turned away for anything but its size.
     refusals: usize,
     steps: usize,
     reserve: usize,
+}
+
+/// What the group so far agrees to, and is worth.
+#[derive(Clone, Copy)]
+struct Sum {
+    terms: Terms,
+    worth: f64,
+}
+
+impl Sum {
+    fn and(&self, entry: &Entry) -> Self {
+        let worth = self.worth + entry.worth * entry.size() as f64;
+        Self { terms: self.terms.and(&entry.terms), worth }
+    }
 }
 
 impl Search {
@@ -42,71 +109,78 @@ impl Search {
         self.reserve = RESERVE;
     }
 
-    /// The places in the pool of the match last gathered.
-    pub fn group(&self) -> &[usize] {
-        &self.group
+    pub fn has_reserve(&self) -> bool {
+        self.reserve > 0
     }
 
-    pub fn packing(&self) -> &Packing {
-        &self.packing
-    }
-
-    pub fn gather(&mut self, seed: usize, pool: &Pool, queue: &Queue) -> bool {
-        self.packing.reset(queue);
-        let loan = self.reserve.min(RESERVE_PER_SEED);
-        self.steps = STEPS_PER_SEAT * self.packing.vacant() + loan;
-        self.group.clear();
-        self.group.push(seed);
-        let found = self.packing.push(pool.entries[seed].size) && self.complete(seed, pool);
-        self.reserve -= loan.saturating_sub(self.steps);
-        found
-    }
-
-    fn complete(&mut self, seed: usize, pool: &Pool) -> bool {
-        let mut depth = 1;
-        loop {
-            let more = self.draw_shortlist(seed, depth, pool);
+    /// Says whether it found a match, which is then in `found`.
+    pub fn gather(&mut self, quest: &Quest, pool: &Pool) -> bool {
+        (self.found.saving, self.found.bargain) = (0.0, false);
+        self.found.seats.clear();
+        let mut sum = Sum { terms: quest.terms, worth: 0.0 };
+        match quest.start {
+            Start::Running(vacancy, _) => self.group.reset(quest.scale, Some(vacancy), pool),
+            Start::Seed(_) => self.group.reset(quest.scale, None, pool),
+        }
+        self.seats = self.group.vacant();
+        if let Start::Seed(seed) = quest.start {
+            sum = sum.and(&pool.entries[seed]);
+            if !sum.terms.hold() || self.group.push(seed, pool).is_err() {
+                return false;
+            }
+        }
+        let loan = self.reserve.min(RESERVE_PER_SEARCH);
+        self.steps = STEPS_PER_SEAT * self.seats + loan;
+        for depth in std::iter::successors(Some(1), |depth| Some(depth * 4)) {
+            let more = self.draw_shortlist(quest, depth, pool);
             self.refusals = 0;
             self.barred.clear();
             // Half of the steps are kept for the longer shortlist.
             let kept = if more { self.steps / 2 } else { 0 };
             self.steps -= kept;
-            let found = self.extend(0, &pool.entries[seed].terms, pool);
+            self.extend(0, &sum, quest, pool);
             self.steps += kept;
-            if found || !more || self.refusals == 0 || self.steps == 0 {
-                return found;
+            if !self.found.seats.is_empty() || !more || self.refusals == 0 || self.steps <= 1 {
+                break;
             }
-            depth *= 4;
         }
+        let spent = STEPS_PER_SEAT * self.seats + loan - self.steps;
+        self.reserve = self.reserve.saturating_sub(spent.saturating_sub(2 * self.seats));
+        !self.found.seats.is_empty()
     }
 
     /// Says whether it left anyone out for want of room.
-    fn draw_shortlist(&mut self, seed: usize, depth: usize, pool: &Pool) -> bool {
-        let (entry, vacant) = (&pool.entries[seed], self.packing.vacant());
-        let distance = |at: Option<usize>| {
-            at.map_or(f64::INFINITY, |at| (pool.entries[at].rating - entry.rating).abs())
+    fn draw_shortlist(&mut self, quest: &Quest, depth: usize, pool: &Pool) -> bool {
+        let middle = quest.terms.low.midpoint(quest.terms.high);
+        let (place, centre) = match quest.start {
+            Start::Seed(seed) => (seed, (pool.entries[seed].class, middle)),
+            Start::Running(_, class) => {
+                let below = |entry: &Entry| (entry.class, entry.rating()) < (class, middle);
+                (pool.entries.partition_point(below), (class, middle))
+            }
         };
-        let mut more = false;
+        let (vacant, mut more) = (self.group.vacant(), false);
         self.shortlist.clear();
-        for &size in pool.sizes.iter().filter(|&&size| size <= vacant) {
-            let lane = &pool.lanes[size];
-            let (mut below, mut above) = (lane.below(seed), lane.above(seed));
+        self.top_worth = 0.0;
+        for (size, lane) in pool.lanes.iter().filter(|lane| lane.0 <= vacant) {
+            let upward = matches!(quest.aim, Aim::Saving { .. });
+            let mut below = if upward { None } else { lane.below(place) };
+            let on_place = self.group.places.is_empty() && lane.contains(place);
+            let mut above = if on_place { Some(place) } else { lane.above(place) };
             let mut wanted = (vacant / size + SPARE) * depth;
             while wanted > 0 {
-                let (down, up) = (distance(below), distance(above));
-                let nearest = if down <= up { below } else { above };
-                let Some(at) = nearest.filter(|_| down.min(up) <= entry.terms.band()) else {
-                    break;
-                };
+                let (down, up) = (pool.distance(below, centre), pool.distance(above, centre));
+                let (nearest, distance) = if down <= up { (below, down) } else { (above, up) };
+                let Some(at) = nearest.filter(|_| distance <= quest.reach) else { break };
                 if down <= up {
                     below = lane.below(at);
                 } else {
                     above = lane.above(at);
                 }
-                let other = &pool.entries[at];
-                if entry.terms.and(&other.terms).hold() {
-                    let credit = CREDIT_PER_SECOND * f64::from(other.waited);
-                    self.shortlist.push((down.min(up) - credit, at));
+                let entry = &pool.entries[at];
+                if self.admits(&quest.terms.and(&entry.terms), entry, pool) {
+                    self.shortlist.push((distance + handicap(entry, quest, pool), at));
+                    self.top_worth = self.top_worth.max(entry.worth);
                     wanted -= 1;
                 } else if !self.spend(1) {
                     break;
@@ -118,65 +192,115 @@ impl Search {
         more
     }
 
-    /// Fills the vacant seats from the shortlist, starting at `from`.
-    fn extend(&mut self, from: usize, terms: &Terms, pool: &Pool) -> bool {
-        if self.packing.vacant() == 0 {
-            return true;
+    fn admits(&self, together: &Terms, entry: &Entry, pool: &Pool) -> bool {
+        together.hold() && self.group.admits(entry.listing, pool.queue)
+    }
+
+    /// Whether a group with this many seats still to fill could beat the best match so far.
+    fn promises(&self, sum: &Sum, vacant: usize, quest: &Quest) -> bool {
+        let at_best = sum.worth + vacant as f64 * self.top_worth;
+        !matches!(quest.aim, Aim::Saving { .. })
+            || at_best - self.seats as f64 * sum.terms.spread() / 2.0 > self.found.saving
+    }
+
+    /// Fills the vacant seats from the shortlist, starting at `from`. Says whether to stop.
+    fn extend(&mut self, from: usize, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
+        let (vacant, barred) = (self.group.vacant(), self.barred.len());
+        if vacant == 0 {
+            return self.consider(sum, quest, pool);
         }
-        let barred = self.barred.len();
         for next in from..self.shortlist.len() {
             let at = self.shortlist[next].1;
             let entry = &pool.entries[at];
-            if entry.size > self.packing.vacant() || self.barred.contains(&entry.size) {
+            if entry.size() > vacant || self.barred.contains(&entry.size()) {
                 continue;
             }
             if !self.spend(1) {
                 break;
             }
-            let together = terms.and(&entry.terms);
-            if !together.hold() {
-                self.refusals += 1;
-                continue;
-            }
-            let refusals = self.refusals;
-            if self.packing.push(entry.size) {
-                self.group.push(at);
-                if self.extend(next + 1, &together, pool) {
-                    return true;
+            let (together, refusals) = (sum.and(entry), self.refusals);
+            let welcome = self.promises(&together, vacant - entry.size(), quest)
+                && self.admits(&together.terms, entry, pool);
+            match if welcome { self.group.push(at, pool) } else { Err(Misfit::Roles) } {
+                Ok(()) if self.extend(next + 1, &together, quest, pool) => return true,
+                Ok(()) => self.group.pop(pool),
+                Err(Misfit::Size) => {}
+                Err(Misfit::Roles) => {
+                    self.refusals += 1;
+                    continue;
                 }
-                self.group.pop();
-                self.packing.pop();
             }
-            // Only sizes were at fault, so another party of this size would fare no better.
+            // If only sizes were at fault, another party of this size would fare no better.
             if self.refusals == refusals {
-                self.barred.push(entry.size);
+                self.barred.push(entry.size());
             }
-            if !self.has_supply(next + 1, terms, pool) {
+            if quest.aim != Aim::Partial && !self.has_supply(next + 1, sum, quest, pool) {
                 break;
             }
         }
         self.barred.truncate(barred);
-        false
+        quest.aim == Aim::Partial
+            && !self.group.places.is_empty()
+            && self.consider(sum, quest, pool)
     }
 
     /// Whether the rest of the shortlist has enough willing players for the vacant seats.
-    fn has_supply(&mut self, from: usize, terms: &Terms, pool: &Pool) -> bool {
-        let mut supply = 0;
+    fn has_supply(&mut self, from: usize, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
+        let (mut supply, vacant) = (0, self.group.vacant());
         for &(_, at) in &self.shortlist[from..] {
             let entry = &pool.entries[at];
-            if self.barred.contains(&entry.size) {
+            if self.steps == 0 || entry.size() > vacant || self.barred.contains(&entry.size()) {
                 continue;
             }
-            if terms.and(&entry.terms).hold() {
-                supply += entry.size;
+            let together = sum.and(entry);
+            if self.promises(&together, vacant - entry.size(), quest)
+                && self.admits(&together.terms, entry, pool)
+            {
+                supply += entry.size();
             } else {
                 self.refusals += 1;
             }
-            if supply >= self.packing.vacant() {
+            if supply >= vacant {
                 return true;
             }
         }
         false
+    }
+
+    /// Seats the group, and keeps it if it is the best match so far. Says whether to stop.
+    fn consider(&mut self, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
+        self.refusals += 1;
+        self.spend(STEPS_PER_SEATING * self.group.places.len());
+        let entries = || self.group.places.iter().map(|&at| &pool.entries[at]);
+        let company_weight = mismatch_weight(entries().map(|e| e.waited).fold(0.0, f64::max), pool);
+        let rematches = pool.queue.format.avoid_rematch.map_or(0.0, |_| {
+            let worst = |a: &Entry| {
+                entries().map(|b| a.last_match.penalty(b.last_match)).fold(0.0, f64::max)
+            };
+            entries().map(|entry| worst(entry) * entry.size() as f64).sum()
+        });
+        let (disappointed, before) = (self.group.disappointed(), self.group.seated().to_vec());
+        let teams = self.group.seat(pool, company_weight, &mut self.seating);
+        if !load::is_fair(teams, &before, pool.queue) {
+            return false;
+        }
+        let cost = sum.terms.spread().midpoint(gap(teams, |team| team.rating));
+        let mut stop = true;
+        if let Aim::Saving { wait_price, choosy } = quest.aim {
+            let each = cost + company_weight * gap(teams, |team| team.company);
+            let roles = wait_price * 0.0 * disappointed as f64;
+            let saving = sum.worth - each * self.seats as f64 - rematches - roles;
+            if saving <= self.found.saving {
+                return !choosy;
+            }
+            let one_round = wait_price * pool.queue.tick.as_secs_f64() * self.seats as f64;
+            (self.found.saving, self.found.bargain) =
+                (saving, sum.worth - saving <= 1.0 * one_round);
+            stop = !choosy || self.found.bargain;
+        }
+        self.found.cost = cost;
+        std::mem::swap(&mut self.found.seats, &mut self.seating);
+        stop
     }
 
     fn spend(&mut self, steps: usize) -> bool {
@@ -184,4 +308,23 @@ impl Search {
         self.steps = self.steps.saturating_sub(steps);
         affordable
     }
+}
+
+/// Rating points that are added to a ticket's distance when it is ranked.
+fn handicap(entry: &Entry, quest: &Quest, pool: &Pool) -> f64 {
+    let credit = match quest.aim {
+        Aim::Saving { .. } => 0.0 * entry.worth,
+        Aim::Full | Aim::Partial => CREDIT_PER_SECOND * entry.waited,
+    };
+    let Start::Seed(seed) = quest.start else { return -credit };
+    let seed = &pool.entries[seed];
+    let mismatch = seed.size().abs_diff(entry.size()) as f64;
+    seed.last_match.penalty(entry.last_match) + mismatch * mismatch_weight(seed.waited, pool)
+        - credit
+}
+
+/// Unlike parties count for less as a ticket waits, and for nothing at its deadline.
+fn mismatch_weight(waited: f64, pool: &Pool) -> f64 {
+    let weight = pool.queue.format.party_mismatch;
+    if weight == 0.0 { 0.0 } else { weight * (1.0 - waited / pool.queue.max_wait.as_secs_f64()) }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use tinyvec::ArrayVec;
 
+use super::company::check_wishes;
 use super::{Queue, Rules, ShardId, limits};
 use crate::wire::{self, Code, Problem};
 
@@ -81,9 +82,11 @@ pub fn check_skill(rating: Option<f64>, uncertainty: Option<f64>) -> Result<(), 
 pub fn check_player(player: &wire::Player) -> Result<(), Problem> {
     check_id(&player.id, "the id")?;
     check_skill(player.rating, player.uncertainty)?;
+    player.role_ratings.values().try_for_each(|&rating| check_skill(Some(rating), None))?;
     check_latency(&player.latency)?;
     check_list(player.platform.iter(), 1, "platform")?;
     check_list(player.roles.iter(), limits::LIST, "roles")?;
+    check_list(player.role_ratings.keys(), limits::LIST, "role_ratings")?;
     check_list(player.blocks.iter(), limits::BLOCKS, "blocks")?;
     check_list(player.attributes.keys(), limits::LIST, "attributes")?;
     let mut attributes = player.attributes.values();
@@ -212,6 +215,7 @@ fn check_fit(
         let detail = format!("queue {name:?} takes parties of at most {most}, and this has {size}");
         return Err(Code::ImpossibleParty.because(detail));
     }
+    check_wishes(&ticket.players, queue)?;
     let Some(band) = queue.latency_band else { return Ok(()) };
     let region = &rules.regions[region];
     let reachable = region.sites.iter().any(|site| {

@@ -30,6 +30,12 @@ pub enum Band {
     },
     /// Seconds waited and the band from then on. The first is at zero, and both columns ascend.
     Stepped(Vec<(f64, f64)>),
+    /// The matcher weighs each match against what waiting is expected to cost.
+    Adaptive {
+        /// Rating points that a second of waiting is worth.
+        wait_price: f64,
+        max: f64,
+    },
 }
 
 impl Band {
@@ -40,6 +46,7 @@ impl Band {
                 (ramp.at(waited) + per_uncertainty * uncertainty).min(ramp.max)
             }
             Self::Stepped(steps) => steps[steps.partition_point(|step| step.0 <= waited) - 1].1,
+            Self::Adaptive { max, .. } => *max,
         }
     }
 
@@ -48,6 +55,7 @@ impl Band {
         match self {
             Self::Linear { ramp, .. } => ramp.max,
             Self::Stepped(steps) => steps[steps.len() - 1].1,
+            Self::Adaptive { max, .. } => *max,
         }
     }
 }

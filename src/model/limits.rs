@@ -17,6 +17,8 @@ pub const BLOCKS: usize = 1000;
 /// Entries in a player's `latency`, `roles` or `attributes`, and values of one attribute.
 pub const LIST: usize = 64;
 
+/// Roles in a queue. A count of each fits one 128-bit word.
+pub const ROLES: usize = 16;
 /// Queues on a node. A ticket stores each as one byte.
 pub const QUEUES: usize = 255;
 /// Regions on a node. A set of them is one 32-bit word.

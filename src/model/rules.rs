@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Band, Fleet, Ramp, ShardId};
+use super::{Band, Fleet, Format, Ramp, ShardId};
 use crate::rating;
 
 #[derive(Clone, Debug)]
@@ -52,6 +52,7 @@ pub struct Queue {
     pub latency_band: Option<Ramp>,
     pub party_rating: PartyRating,
     pub rating_model: rating::Model,
+    pub format: Format,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -135,6 +136,15 @@ impl Queue {
     /// Players in a full match.
     pub fn seats(&self) -> usize {
         self.teams.iter().map(|team| team.size).sum()
+    }
+
+    /// Players in the smallest match that any wait allows.
+    pub fn fewest_players(&self) -> usize {
+        match (self.format.bots_after, self.format.smaller.last()) {
+            (Some(_), _) => 1,
+            (None, Some(step)) => step.scale.sizes(&self.teams).sum(),
+            (None, None) => self.seats(),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU8, AtomicU16, Ordering};
 
 use super::member::Cell;
-use super::{Key, Roster, Rules, ShardId, Sites, Stub, Time};
+use super::{Choices, Key, Queue, Roster, Rules, ShardId, Sites, Stub, Time, Wishes};
 use crate::claim::Word;
 use crate::wire;
 
@@ -23,6 +23,7 @@ pub struct Ticket {
     pub region: AtomicU8,
     size: u8,
     pub(super) cells: Box<[Cell]>,
+    pub wishes: Option<Box<Wishes>>,
     /// The ticket's id, then each member's.
     ids: Box<str>,
     /// Whole milliseconds, rounded up: a row per member and a column per data centre of the node.
@@ -56,6 +57,7 @@ impl Ticket {
             region: AtomicU8::new(0),
             size,
             cells,
+            wishes: Wishes::of(players).map(Box::new),
             ids: ids.into(),
             latency,
         };
@@ -91,6 +93,21 @@ impl Ticket {
 
     pub fn stub(&self) -> Stub {
         Stub { key: self.key, roster: self.roster() }
+    }
+
+    /// The roles that a member takes in a queue.
+    pub fn choices(&self, member: usize, queue: &Queue) -> Choices {
+        queue.format.choices(self.wishes.iter().flat_map(|wishes| wishes.roles(member)))
+    }
+
+    /// A member's rating in one of a queue's roles, or with `None` in their favourite.
+    pub fn rating(&self, member: usize, queue: &Queue, role: Option<u8>) -> f64 {
+        let in_role = self.wishes.as_ref().and_then(|wishes| {
+            let known = |label: &_| queue.format.roles.iter().any(|quota| quota.label == *label);
+            let label = role.map(|role| queue.format.roles[usize::from(role)].label);
+            wishes.role_rating(member, label.or_else(|| wishes.roles(member).find(known))?)
+        });
+        in_role.unwrap_or_else(|| self.skill(member, queue).rating)
     }
 
     /// A member's round trip to a data centre in milliseconds, if it was measured.

@@ -19,14 +19,14 @@ const SHAPES: [&str; 6] = [
 fn every_match(lobby: &Lobby, listings: &[Listing]) -> Vec<Proposal> {
     fn seat(rest: &[Listing], room: &mut [usize], picks: &mut Vec<Pick>, all: &mut Vec<Proposal>) {
         if room.iter().all(|&seats| seats == 0) {
-            return all.push(Proposal { picks: picks.clone() });
+            return all.push(Proposal { picks: picks.clone(), kind: Kind::Players });
         }
         let Some((listing, rest)) = rest.split_first() else { return };
         seat(rest, room, picks, all);
         for team in 0..room.len() {
             let Some(left) = room[team].checked_sub(listing.size.into()) else { continue };
             let before = std::mem::replace(&mut room[team], left);
-            picks.push(Pick { listing: listing.clone(), team: team as u8 });
+            picks.push(Pick { listing: listing.clone(), team: team as u8, roles: Roles::new() });
             seat(rest, room, picks, all);
             picks.pop();
             room[team] = before;

@@ -1,9 +1,13 @@
 //! The matcher's tests, and the queue that they all stand in.
 
+mod backfill;
 mod bands;
 mod brute_force;
+mod company;
+mod fallbacks;
 mod index;
 mod latency;
+mod roles;
 mod teams;
 
 use std::sync::Arc;
@@ -19,6 +23,7 @@ use crate::wire;
 
 const DUEL: &str = "teams = 2\nteam_size = 1";
 const FIVES: &str = "teams = 2\nteam_size = 5";
+const ADAPTIVE: &str = "rating_band = { wait_price = 2, max = 400 }";
 const LINEAR: &str = "rating_band = { start = 50, per_second = 10, max = 400 }";
 
 /// One queue, with its index and its matcher.
@@ -27,6 +32,7 @@ struct Lobby {
     index: Index,
     matcher: Matcher,
     sites: Sites,
+    vacancies: Vec<Arc<Vacancy>>,
 }
 
 impl Lobby {
@@ -39,7 +45,13 @@ impl Lobby {
     fn of(config: &str) -> Self {
         let rules = Config::parse(config).unwrap().rules;
         let sites = rules.regions[0].sites;
-        Self { rules, index: Index::default(), matcher: Matcher::default(), sites }
+        Self {
+            rules,
+            index: Index::default(),
+            matcher: Matcher::default(),
+            sites,
+            vacancies: Vec::new(),
+        }
     }
 
     fn queue(&self) -> &Arc<Queue> {
@@ -82,6 +94,7 @@ impl Lobby {
             queue: self.queue().clone(),
             sites: self.sites,
             buckets: self.index.snapshot(),
+            vacancies: self.vacancies.clone(),
         });
         for proposal in &proposals {
             self.validate(proposal, at).unwrap();
@@ -111,9 +124,13 @@ impl Lobby {
 
 fn propose(teams: &[&[&Listing]]) -> Proposal {
     let picks = teams.iter().zip(0..).flat_map(|(listings, team)| {
-        listings.iter().map(move |&listing| Pick { listing: listing.clone(), team })
+        listings.iter().map(move |&listing| Pick {
+            listing: listing.clone(),
+            team,
+            roles: Roles::new(),
+        })
     });
-    Proposal { picks: picks.collect() }
+    Proposal { picks: picks.collect(), kind: Kind::Players }
 }
 
 /// The strongest team's mean rating less the weakest's.

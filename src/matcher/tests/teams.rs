@@ -55,3 +55,72 @@ fn the_validator_refuses_wrong_seating() {
     let solo = Lobby::new(&["teams = 1\nteam_size = 2\nmax_party = 1"]);
     assert_eq!(solo.validate(&propose(&[&[&a]]), 0.0), Err(Violation::PartySize));
 }
+
+#[test]
+fn uncertain_players_are_spread_over_the_teams() {
+    for_seeds(20, |rng| {
+        let mut lobby = Lobby::new(&["teams = 2\nteam_size = 4"]);
+        for number in 0..8 {
+            let player = json!({ "rating": 1500, "uncertainty": number % 2 * 300 });
+            lobby.join_with(&format!("t{number}"), rng.random_range(0.0..1.0), &[player]);
+        }
+        let picks = lobby.round(1.0).remove(0).picks;
+        let uncertain =
+            picks.iter().filter(|pick| pick.team == 0 && pick.listing.uncertainty > 0.0);
+        assert_eq!(uncertain.count(), 2);
+    });
+}
+
+#[test]
+fn neither_side_is_the_stronger_or_the_older_more_often() {
+    for band in [LINEAR, ADAPTIVE] {
+        let mut lobby = Lobby::new(&[DUEL, band]);
+        for number in 0..1000 {
+            lobby.join(&format!("a{number}"), 0.0, &[1e3 * f64::from(number)]);
+            lobby.join(&format!("b{number}"), 0.1, &[1e3 * f64::from(number) + 1.0]);
+        }
+        let picks = lobby.round(0.5).into_iter().flat_map(|proposal| proposal.picks);
+        let first = picks.filter(|pick| pick.team == 0 && pick.listing.joined == Time(0)).count();
+        assert!((440..=560).contains(&first), "{first}");
+    }
+}
+
+#[test]
+fn a_win_chance_floor_stops_a_party_but_not_the_same_players_alone() {
+    for band in [LINEAR, ADAPTIVE] {
+        let mut lobby = Lobby::new(&["teams = 2\nteam_size = 2\nmin_win_chance = 0.3", band]);
+        let party = lobby.join("party", 0.0, &[1900.0; 2]);
+        let (c, d) = (lobby.join("c", 0.0, &[1550.0]), lobby.join("d", 0.0, &[1550.0]));
+        assert!(lobby.play(119.0).is_empty());
+        assert_eq!(
+            lobby.validate(&propose(&[&[&party], &[&c, &d]]), 119.0),
+            Err(Violation::WinChance)
+        );
+        lobby.index.remove(&party);
+        lobby.join("a", 0.0, &[1900.0]);
+        lobby.join("b", 0.0, &[1900.0]);
+        assert_eq!(team_gap(&lobby.round(119.5)[0]), 0.0);
+    }
+}
+
+#[test]
+fn two_new_players_match_at_once_under_a_win_chance_floor() {
+    let mut lobby = Lobby::new(&[DUEL, "min_win_chance = 0.45"]);
+    for id in ["a", "b"] {
+        lobby.join_with(id, 0.0, &[json!({ "rating": 1500, "uncertainty": 350 })]);
+    }
+    assert_eq!(lobby.play(0.5), ["a v b"]);
+}
+
+#[test]
+fn every_example_configuration_makes_matches() {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples")).unwrap();
+    for file in folder.map(|file| file.unwrap().path()) {
+        let mut lobby = Lobby::of(&std::fs::read_to_string(&file).unwrap());
+        for number in 0..2 * lobby.queue().seats() {
+            let player = json!({ "rating": number % 7, "attributes": { "maps": "dunes" } });
+            lobby.join_with(&format!("t{number}"), 0.0, &[player]);
+        }
+        assert_eq!(lobby.round(10.0).len(), 2, "{}", file.display());
+    }
+}

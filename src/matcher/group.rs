@@ -1,0 +1,173 @@
+//! A match being put together, which grows and shrinks at its end and is always seatable.
+
+use std::iter::repeat_n;
+
+use super::backfill::Vacancy;
+use super::balance::Balance;
+use super::casting::{Casting, Mark};
+use super::load::Load;
+use super::packing::Packing;
+use super::pool::Pool;
+use super::vetoes::Vetoes;
+use super::{Listing, Roles};
+use crate::model::{Queue, Scale};
+
+/// Teams on which a party tries its roles before the other parties are moved.
+const TEAMS_TRIED: usize = 4;
+
+#[derive(Default)]
+pub struct Group {
+    /// Places in the pool.
+    pub places: Vec<usize>,
+    teams: usize,
+    /// The players of a running match, by team.
+    seated: Vec<Load>,
+    packing: Packing,
+    /// Used if the queue has roles.
+    casting: Casting,
+    marks: Vec<Mark>,
+    /// Used if `picky`.
+    vetoes: Vetoes,
+    picky: bool,
+    balance: Balance,
+}
+
+pub enum Misfit {
+    /// No party of this size would fit.
+    Size,
+    Roles,
+}
+
+/// A ticket of the pool, with its place in a match.
+#[derive(Clone)]
+pub struct Seat {
+    pub at: usize,
+    pub team: usize,
+    pub roles: Roles,
+}
+
+impl Group {
+    pub fn reset(&mut self, scale: Scale, vacancy: Option<&Vacancy>, pool: &Pool) {
+        let queue = pool.queue;
+        self.places.clear();
+        self.marks.clear();
+        self.teams = scale.teams;
+        self.seated.clear();
+        self.seated.extend(vacancy.iter().flat_map(|vacancy| &vacancy.loads));
+        let held = |team| self.seated.get(team).map_or(0, |load: &Load| load.players);
+        let sizes = scale.sizes(&queue.teams).enumerate();
+        self.packing.reset(sizes.map(|(team, size)| size.saturating_sub(held(team))));
+        if !queue.format.roles.is_empty() {
+            self.casting.reset(&queue.format.roles, scale.teams, &self.seated);
+        }
+        self.picky = pool.picky || vacancy.is_some();
+        if self.picky {
+            self.vetoes.clear();
+            for ticket in vacancy.iter().flat_map(|vacancy| &vacancy.tickets) {
+                self.vetoes.push(ticket, &queue.format);
+            }
+        }
+    }
+
+    pub fn vacant(&self) -> usize {
+        self.packing.vacant()
+    }
+
+    pub fn seated(&self) -> &[Load] {
+        &self.seated
+    }
+
+    /// How many players are not in their favourite role.
+    pub fn disappointed(&self) -> usize {
+        self.casting.disappointed()
+    }
+
+    /// False if a veto keeps the ticket out, or its roles are known to be taken.
+    pub fn admits(&self, listing: &Listing, queue: &Queue) -> bool {
+        let no_room = || self.casting.has_no_room_for(&listing.ticket.choices(0, queue));
+        (queue.format.roles.is_empty() || !no_room())
+            && (!self.picky || self.vetoes.admits(&listing.ticket, &queue.format))
+    }
+
+    /// Adds a ticket that the group admits.
+    pub fn push(&mut self, at: usize, pool: &Pool) -> Result<(), Misfit> {
+        let (listing, queue) = (pool.entries[at].listing, pool.queue);
+        if !self.packing.push(listing.size.into()) {
+            return Err(Misfit::Size);
+        }
+        if !queue.format.roles.is_empty() {
+            let mark = self.casting.mark();
+            if !self.cast(listing, pool) {
+                self.packing.pop();
+                return Err(Misfit::Roles);
+            }
+            self.marks.push(mark);
+        }
+        if self.picky {
+            self.vetoes.push(&listing.ticket, &queue.format);
+        }
+        self.places.push(at);
+        Ok(())
+    }
+
+    pub fn pop(&mut self, pool: &Pool) {
+        let at = self.places.pop().expect("a pop follows a push");
+        self.packing.pop();
+        if let Some(mark) = self.marks.pop() {
+            self.casting.undo(mark);
+        }
+        if self.picky {
+            self.vetoes.pop(&pool.entries[at].listing.ticket);
+        }
+    }
+
+    /// Finds roles for the ticket that was packed last. A failure changes nothing.
+    fn cast(&mut self, listing: &Listing, pool: &Pool) -> bool {
+        let (casting, packing) = (&mut self.casting, &self.packing);
+        let choices = |member| listing.ticket.choices(member, pool.queue);
+        if listing.size == 1 {
+            return casting.push(choices(0), None);
+        }
+        let (mark, packed) = (casting.mark(), packing.last_team());
+        let join = |casting: &mut Casting, team| {
+            let mut members = 0..listing.size.into();
+            let joined = members.all(|member| casting.push(choices(member), Some(team)));
+            if !joined {
+                casting.undo(mark);
+            }
+            joined
+        };
+        let mut teams = (packed..self.teams).chain(0..packed).take(TEAMS_TRIED);
+        if teams.any(|team| join(casting, team)) {
+            return true;
+        }
+        let sizes = self.places.iter().map(|&at| pool.entries[at].size());
+        let teams = sizes.zip(packing.teams()).flat_map(|(size, team)| repeat_n(team, size));
+        let moved = packing.moved_others() && casting.recast(teams) && join(casting, packed);
+        if !moved {
+            casting.undo(mark);
+        }
+        moved
+    }
+
+    /// Writes the fairest seating into `seats`, and returns the teams that it makes.
+    pub fn seat(&mut self, pool: &Pool, company_weight: f64, seats: &mut Vec<Seat>) -> &[Load] {
+        seats.clear();
+        self.balance.tickets.clear();
+        let mut cast = 0;
+        for (&at, mut team) in self.places.iter().zip(self.packing.teams()) {
+            let (listing, mut roles) = (pool.entries[at].listing, Roles::new());
+            if !pool.queue.format.roles.is_empty() {
+                team = self.casting.seat(cast).0;
+                let players = cast..cast + usize::from(listing.size);
+                cast = players.end;
+                roles.extend(players.map(|player| self.casting.seat(player).1));
+            }
+            self.balance.tickets.push((Load::of(listing, &roles, pool.queue), team));
+            seats.push(Seat { at, team, roles });
+        }
+        self.balance.split(self.teams, &self.seated, company_weight);
+        seats.iter_mut().zip(&self.balance.tickets).for_each(|(seat, dealt)| seat.team = dealt.1);
+        &self.balance.teams
+    }
+}
