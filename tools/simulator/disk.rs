@@ -67,6 +67,11 @@ impl MemoryDisk {
         files.values().map(|file| file.lock().cut_power(rng)).sum()
     }
 
+    /// The last name that has this ending.
+    pub fn newest(&self, ending: &str) -> Option<String> {
+        self.0.lock().files.keys().rfind(|name| name.ends_with(ending)).cloned()
+    }
+
     fn spend(&self) -> io::Result<MutexGuard<'_, State>> {
         let mut state = self.0.lock();
         if let Some(fuse) = &mut state.fuse {
