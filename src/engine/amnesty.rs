@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Shard, Timer};
+use super::{Peer, Shard, Timer};
 use crate::model::Time;
 
 /// A timer or a sync that is this late means that the node stalled.
@@ -19,6 +19,14 @@ const MASS: usize = 5;
 pub(super) struct Cohorts {
     seconds: BTreeMap<u64, Cohort>,
     pulsing: bool,
+}
+
+/// An accept may be stuck in any shard's mailbox, and a shard that is stalled cannot say so. While
+/// checks are open, the node's shards therefore take turns to ask all the others for a sign of life.
+#[derive(Default)]
+pub(super) struct RollCall {
+    called: Time,
+    absent: usize,
 }
 
 #[derive(Default)]
@@ -68,7 +76,8 @@ impl Shard {
 
     pub(super) fn pulse(&mut self, due: Time) {
         self.notice_delay(due);
-        self.look_for_mass_silence();
+        self.look_for_faults();
+        self.call_roll();
         let seconds = &mut self.cohorts.seconds;
         while seconds
             .first_key_value()
@@ -82,8 +91,34 @@ impl Shard {
         }
     }
 
+    fn call_roll(&mut self) {
+        let mut roll = self.directory.roll_call.lock();
+        if roll.absent == 0 && self.now - roll.called >= PULSE / 2 {
+            *roll = RollCall { called: self.now, absent: self.rules.shards().count() };
+            drop(roll);
+            self.rules.shards().for_each(|shard| self.tell(shard, Peer::RollCall));
+        }
+    }
+
+    pub(super) fn answer_roll(&self) {
+        let mut roll = self.directory.roll_call.lock();
+        roll.absent -= 1;
+        self.notice_delay(roll.called);
+    }
+
+    /// Notes the faults that are still going on.
+    pub(super) fn look_for_faults(&self) {
+        if let RollCall { called, absent: 1.. } = *self.directory.roll_call.lock() {
+            self.notice_delay(called);
+        }
+        if let Some(&(_, written, _)) = self.effects.front() {
+            self.notice_delay(written);
+        }
+        self.look_for_mass_silence();
+    }
+
     /// Players answer within seconds, so most checks are settled by half their window.
-    pub(super) fn look_for_mass_silence(&self) {
+    fn look_for_mass_silence(&self) {
         let half = self.rules.queue_of(self.id).ready_check.unwrap_or_default() / 2;
         if self
             .now

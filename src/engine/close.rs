@@ -43,8 +43,7 @@ impl Shard {
     ) -> Step {
         let entry = &self.entries[ticket.slot as usize];
         if let Some(offer) = entry.offer.clone() {
-            let culprit =
-                actor.filter(|_| entry.could_know(&offer, origin.received)).map(str::to_owned);
+            let culprit = actor.filter(|_| origin.received >= entry.offer_known).map(str::to_owned);
             let quit = Quit { id: offer.game.id, ticket: ticket.key, reason, culprit };
             self.tell(offer.game.host, Peer::Quit(quit));
         }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use dashmap::Entry;
+use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 
+use super::amnesty::RollCall;
 use super::capacity::Capacity;
 use super::matches::Match;
 use super::party::SharedParty;
@@ -23,6 +25,7 @@ pub struct Directory {
     pub(super) keys: Keys,
     /// The last time at which the service may have kept players from answering.
     last_fault: AtomicU64,
+    pub(super) roll_call: Mutex<RollCall>,
     /// What game servers measured, by player.
     measured: Table<Key, Measurements>,
     /// Spares a join the look-up on a node whose servers measure nothing.
@@ -111,6 +114,7 @@ impl Directory {
             party_codes: table(stripes),
             keys,
             last_fault: AtomicU64::new(0),
+            roll_call: Mutex::default(),
             measured: table(stripes),
             any_measured: AtomicBool::new(false),
             tickets: table(stripes),

@@ -31,8 +31,8 @@ pub(super) struct Entry {
     pub presence: Option<Box<Presence>>,
     /// The unfinished match that it is in.
     pub offer: Option<Arc<Offer>>,
-    /// Whether it was answered with that offer, or answered it.
-    pub knows_offer: bool,
+    /// A request that arrives before this time may have been sent in ignorance of that offer.
+    pub offer_known: Time,
     /// Why its last match fell through.
     pub setback: Reason,
     /// Its matches that got no server.
@@ -54,7 +54,7 @@ impl Entry {
         Self {
             presence,
             offer: None,
-            knows_offer: false,
+            offer_known: Time::NEVER,
             setback: Reason::Unspecified,
             failures: 0,
             ticket,

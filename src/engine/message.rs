@@ -90,6 +90,8 @@ pub enum Peer {
     Resumed(ShardId, MatchId, Berth),
     /// To a host: the server of this slot is gone.
     ServerLost(MatchId, Berth),
+    /// To every shard: show that you are running.
+    RollCall,
 }
 
 #[derive(Default)]

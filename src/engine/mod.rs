@@ -419,6 +419,7 @@ impl Shard {
             Peer::Vacated(id, berth) => self.reopen_slot(id, berth),
             Peer::Resumed(host, id, berth) => self.check_slot(host, id, berth),
             Peer::ServerLost(id, berth) => self.lose_server(id, berth),
+            Peer::RollCall => self.answer_roll(),
         }
     }
 

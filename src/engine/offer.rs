@@ -10,7 +10,7 @@ use super::home::Entry;
 use super::matches::Match;
 use super::void::Setback;
 use super::{Output, Peer, Shard, Timer};
-use crate::model::{Pass, SessionId, Ticket, Time};
+use crate::model::{Pass, Role, SessionId, Ticket, Time};
 use crate::wire::{self, Body, Notice, ReadyCheck, Reason, State};
 
 /// A cancel that comes this soon after an offer may have been sent before the offer arrived.
@@ -32,7 +32,6 @@ pub struct Offer {
 pub(super) struct Count {
     pub accepted: usize,
     pub players: usize,
-    pub opened: Time,
     pub deadline: Time,
 }
 
@@ -55,11 +54,15 @@ impl Offer {
 }
 
 impl Entry {
-    /// Whether someone whose request came at `received` can have known of the ready check.
-    pub fn could_know(&self, offer: &Offer, received: Time) -> bool {
-        let pushed =
-            |count: Count| count.opened + CROSSING <= received && self.audience().next().is_some();
-        self.knows_offer || offer.check.is_some_and(pushed)
+    /// The ticket's offer goes out in an answer to `reader`. One who answers for the whole ticket
+    /// has asked for it, and knows at once. The other members of a party may take longer.
+    pub fn show_offer(&mut self, reader: Role, now: Time) {
+        let known = match reader {
+            Role::Player if self.ticket.size() > 1 => now + CROSSING,
+            Role::Player | Role::Backend => now,
+            Role::Server | Role::Operator => Time::NEVER,
+        };
+        self.offer_known = self.offer_known.min(known);
     }
 }
 
@@ -74,7 +77,9 @@ impl Shard {
         for ticket in self.own_tickets(game) {
             let entry = &mut self.entries[ticket.slot as usize];
             if entry.offer.replace(Arc::clone(offer)).is_none() {
-                (entry.knows_offer, entry.lacks_room) = (false, false);
+                let heard = entry.audience().next().is_some();
+                entry.offer_known = if heard { self.now + CROSSING } else { Time::NEVER };
+                entry.lacks_room = false;
                 self.relist(ticket.slot);
             }
         }

@@ -60,7 +60,7 @@ impl Check {
 
     pub fn count(&self, deadline: Time) -> Count {
         let accepted = self.accepted.iter().filter(|&&accepted| accepted).count();
-        Count { accepted, players: self.accepted.len(), opened: self.opened, deadline }
+        Count { accepted, players: self.accepted.len(), deadline }
     }
 }
 
@@ -85,9 +85,8 @@ impl Shard {
             if let Some(step) = self.defer(ticket) {
                 return Ok(step);
             }
-            let entry = &mut self.entries[ticket.slot as usize];
+            let entry = &self.entries[ticket.slot as usize];
             answer.match_id = entry.offer.as_ref().ok_or_else(check_is_over)?.game.id.to_string();
-            entry.knows_offer = true;
         }
         let slot = match MatchId::parse(&answer.match_id)
             .and_then(|id| self.directory.find_match(id, self.now))
@@ -173,7 +172,7 @@ impl Shard {
 
     /// Those who stayed silent are to blame, unless the service may have silenced them.
     pub(super) fn expire_check(&mut self, slot: u32) {
-        self.look_for_mass_silence();
+        self.look_for_faults();
         let hosted = &self.hosted[slot as usize];
         let Stage::Checking(check) = &hosted.stage else { return };
         let (mut dismissed, mut penalised) = (Vec::new(), Vec::new());

@@ -99,6 +99,11 @@ impl Rig {
         self.now = self.now.max(time);
     }
 
+    /// Moves the clock past any deadlines, as when the process is paused.
+    pub fn pause_until(&mut self, time: Time) {
+        self.now = self.now.max(time);
+    }
+
     /// Moves the clock to the next deadline, and serves it.
     pub fn tick(&mut self) {
         self.now = self.now.max(self.next_deadline().unwrap_or_default());

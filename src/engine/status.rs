@@ -33,7 +33,7 @@ impl Shard {
                     self.follow(ticket.slot, origin, caller);
                 }
                 let entry = &mut self.entries[ticket.slot as usize];
-                entry.knows_offer |= caller.role != Role::Operator;
+                entry.show_offer(caller.role, self.now);
                 match &entry.offer {
                     Some(offer) => {
                         Status { ready_check: offer.ready_check(self.now), ..status(offer.state()) }

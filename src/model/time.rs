@@ -10,6 +10,8 @@ use std::time::Duration;
 pub struct Time(pub u64);
 
 impl Time {
+    pub const NEVER: Self = Self(u64::MAX);
+
     pub fn from_seconds(seconds: f64) -> Self {
         Self((seconds * 1e6).round() as u64)
     }
