@@ -64,7 +64,7 @@ fn a_second_release_of_a_room_that_was_given_out_again_does_nothing() {
     let first = scene.play(&["a", "b"]);
     scene.ask(result(&first, &[1, 2]));
     scene.play(&["c", "d"]);
-    assert_eq!(scene.ask(result(&first, &[1, 2])), "done");
+    assert_eq!(scene.ask(result(&first, &[1, 2])), "done before");
     scene.gather(&["e", "f"]);
     assert_eq!([scene.state("c"), scene.state("e")], ["assigned", "queued: capacity"]);
 }
@@ -77,7 +77,7 @@ fn of_two_results_in_one_batch_the_first_stands() {
     let written = scene.written();
     let asked = [[1, 2], [2, 1], [1, 2]].map(|ranks| scene.send(result(&game, &ranks)));
     scene.release();
-    assert_eq!(asked.map(|asked| scene.answer(asked)), ["done", "result_conflict", "done"]);
+    assert_eq!(asked.map(|asked| scene.answer(asked)), ["done", "result_conflict", "done before"]);
     assert_eq!(scene.written(), written + 1);
 }
 
@@ -86,7 +86,7 @@ fn leavers_are_part_of_a_result_in_any_order() {
     let mut scene = Scene::duel();
     let game = scene.play(&["a", "b"]);
     assert_eq!(scene.ask(result_with_leavers(&game, &[1, 1], &["a", "b"])), "done");
-    assert_eq!(scene.ask(result_with_leavers(&game, &[1, 1], &["b", "a", "a"])), "done");
+    assert_eq!(scene.ask(result_with_leavers(&game, &[1, 1], &["b", "a", "a"])), "done before");
     assert_eq!(scene.ask(result(&game, &[1, 1])), "result_conflict");
 }
 
@@ -133,7 +133,7 @@ fn the_end_of_an_abandoned_match_does_not_touch_the_players_next() {
     assert_eq!(scene.at(50).ask(leave("a", "a")), "done");
     scene.join(solo("a", 1500).id("next"));
     scene.play(&["c"]);
-    assert_eq!(scene.ask(leave("a", "a")), "done");
+    assert_eq!(scene.ask(leave("a", "a")), "done before");
 
     assert_eq!(
         [scene.at(101).state("a"), scene.state("next")],

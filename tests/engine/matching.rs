@@ -97,3 +97,15 @@ fn a_proposal_is_judged_by_the_latencies_at_its_commit() {
     scene.release();
     assert_eq!([scene.at(5).state("a"), scene.state("b")], ["queued", "queued: latency"]);
 }
+
+#[test]
+fn tickets_of_two_regions_meet_once_one_has_waited_long_enough() {
+    let rules = queue("q", 1, "latency_band = 100\nother_regions_after = '30s'");
+    let mut scene = Scene::new(&[WORLD, &rules].concat());
+    scene.join(solo("a", 1500).latency(&[("paris", 20.0), ("ohio", 90.0)]));
+    scene.at(10).join(solo("b", 1500).latency(&[("paris", 180.0), ("ohio", 30.0)]));
+    scene.at(20).crash();
+    assert_eq!(scene.at(29.9).state("a"), "queued");
+    assert_eq!(scene.at(31).game("a").datacenter(), "ohio");
+    scene.assert_drains();
+}

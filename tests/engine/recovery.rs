@@ -34,7 +34,7 @@ fn outcomes_are_still_known() {
     scene.crash();
     assert_eq!(scene.ask(solo("c", 1500)), "closed: cancelled again");
     assert_eq!(scene.ask(solo("x", 1500).id("a")), "id_taken");
-    assert_eq!(scene.ask(result(&game, &[1, 2])), "done");
+    assert_eq!(scene.ask(result(&game, &[1, 2])), "done before");
     assert_eq!(scene.ask(result(&game, &[2, 1])), "result_conflict");
 }
 

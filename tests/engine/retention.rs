@@ -7,7 +7,7 @@ fn an_outcome_is_kept_for_five_minutes_and_then_its_id_is_free() {
     let game = scene.play(&["a", "b"]);
     scene.at(1000).ask(result(&game, &[1, 2]));
     assert_eq!(scene.at(1299.9).state("a"), "closed: finished");
-    assert_eq!(scene.ask(result(&game, &[1, 2])), "done");
+    assert_eq!(scene.ask(result(&game, &[1, 2])), "done before");
 
     assert_eq!(scene.at(1300).state("a"), "unknown_ticket");
     assert_eq!(scene.ask(result(&game, &[1, 2])), "unknown_match");

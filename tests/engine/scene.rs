@@ -7,7 +7,7 @@ use muster::config::Config;
 use muster::engine::{Census, Input, Recovery, Rig};
 use muster::model::{Caller, Role, SessionId, Time, limits};
 use muster::store::{self, Batch, Folder, LocalDisk, Opened};
-use muster::wire::journal::Record;
+use muster::wire::journal::{Fact, Record};
 use muster::wire::{self, Body, Command, Status};
 
 use crate::script::{Join, gist, solo, status};
@@ -114,7 +114,11 @@ impl Scene {
 
     /// The whole of the backend's answer.
     pub fn body(&mut self, command: impl Into<Command>) -> Body {
-        let pending = self.send(command);
+        self.body_as(&self.backend.clone(), command)
+    }
+
+    pub fn body_as(&mut self, who: &Connection, command: impl Into<Command>) -> Body {
+        let pending = self.send_as(who, command);
         self.take_answer(pending).expect("the request was not answered")
     }
 
@@ -152,6 +156,21 @@ impl Scene {
     pub fn game(&mut self, ticket: &str) -> wire::Match {
         let status = self.status(ticket);
         status.r#match.clone().unwrap_or_else(|| panic!("no match in {status:?}"))
+    }
+
+    /// The id of the match that a ticket is being asked to accept.
+    #[track_caller]
+    pub fn check(&mut self, ticket: &str) -> String {
+        self.status(ticket).ready_check.expect("the ticket has no ready check").match_id
+    }
+
+    /// Everyone whom the journal has blamed for a failed ready check.
+    pub fn penalised(&self) -> Vec<String> {
+        let blamed = |record: &Record| match &record.fact {
+            Some(Fact::Voided(voided)) => voided.penalised.clone(),
+            _ => Vec::new(),
+        };
+        self.log.iter().chain(&self.rig.records).flat_map(blamed).collect()
     }
 
     /// Seconds that a queued ticket has waited.

@@ -68,6 +68,19 @@ pub fn leave(ticket: &str, player: &str) -> Command {
     Command::Leave(PlayerOnTicket { ticket: ticket.into(), player: player.into() })
 }
 
+/// An empty `check` means the ticket's present one.
+pub fn accept(ticket: &str, player: &str, check: &str) -> Command {
+    Command::Accept(ready_answer(ticket, player, check))
+}
+
+pub fn decline(ticket: &str, player: &str, check: &str) -> Command {
+    Command::Decline(ready_answer(ticket, player, check))
+}
+
+fn ready_answer(ticket: &str, player: &str, check: &str) -> wire::ReadyAnswer {
+    wire::ReadyAnswer { ticket: ticket.into(), player: player.into(), match_id: check.into() }
+}
+
 pub fn probe(ticket: &str, player: &str, latency: &[(&str, f32)]) -> Command {
     let (ticket, player) = (ticket.into(), player.into());
     Command::ReportLatency(LatencyReport { ticket, player, latency: by_name(latency) })
@@ -89,7 +102,9 @@ fn by_name<C: FromIterator<(String, f32)>>(latency: &[(&str, f32)]) -> C {
 /// A response in a few words: `done`, a problem's code, or a state with its reason or unusual need.
 pub fn gist(body: &Body) -> String {
     match body {
-        Body::Done(_) => "done".into(),
+        Body::Done(done) => if done.repeat { "done before" } else { "done" }.into(),
+        Body::Registered(_) => "registered".into(),
+        Body::Party(party) => format!("party: {}", party.members.join(" ")),
         Body::Problem(problem) => problem.code().to_string(),
         Body::Status(status) if status.repeat => format!("{} again", state(status)),
         Body::Status(status) => state(status),
