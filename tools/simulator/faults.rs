@@ -100,7 +100,10 @@ impl World {
 
     /// Decides whether a small fault strikes now.
     pub fn mishap(&mut self, fault: Fault) -> bool {
-        let strikes = self.is_stormy() && self.dice.random_bool(self.plan.mishap);
+        // There are far fewer allocations than messages.
+        let rare = matches!(fault, Fault::AllocationRefused | Fault::AllocationReplyLost);
+        let chance = self.plan.mishap * if rare { 5.0 } else { 1.0 };
+        let strikes = self.is_stormy() && self.dice.random_bool(chance);
         if strikes {
             self.suffer(fault);
         }
@@ -120,16 +123,18 @@ impl World {
 
     fn deal_blow(&mut self) {
         let span = if self.chance(50) { self.span(50..1000) } else { self.span(1000..6000) };
-        match self.dice.random_range(0..12) {
-            0 | 1 => self.harm_a_server(span),
-            2..=4 => self.storage.disk.light_fuse(self.dice.random_range(0..40)),
+        match self.dice.random_range(0..15) {
+            0 | 1 | 12.. => self.harm_a_server(span),
+            2 => self.storage.disk.light_fuse(self.dice.random_range(0..40)),
+            // The next append is written, but not synced.
+            3 | 4 => self.storage.disk.light_fuse(1),
             _ if self.node.is_none() => {}
             5 => self.crash(false),
             6 => self.crash(true),
             7 => self.pause_node(span),
             8 | 9 => self.stall_a_shard(span),
             10 => self.stall_journal(span),
-            _ => self.stall_matcher(span),
+            11 => self.stall_matcher(span),
         }
     }
 }

@@ -144,7 +144,7 @@ impl World {
         if let Some(backlog) = &mut self.worker(id).backlog {
             return backlog.push_back(input);
         }
-        self.trace(format_args!("shard {} at {:.6}: {:.100}", id.0, now.seconds(), Lazy(&input)));
+        self.trace(format_args!("shard {} at {:.6}: {:.100}", id.0, now.seconds(), Brief(&input)));
         let shard = &mut self.worker(id).shard;
         shard.step(now, input, &mut out);
         let written = shard.written();
@@ -247,9 +247,9 @@ impl World {
 }
 
 /// Shows an input's debug form, cut to the precision asked for.
-struct Lazy<'a>(&'a Input);
+struct Brief<'a>(&'a Input);
 
-impl std::fmt::Display for Lazy<'_> {
+impl std::fmt::Display for Brief<'_> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.pad(&format!("{:?}", self.0))
     }
