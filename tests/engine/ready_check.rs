@@ -196,6 +196,21 @@ fn a_deadline_that_passes_during_a_check_does_not_spoil_it() {
 }
 
 #[test]
+fn each_decline_locks_its_player_out_for_longer_through_a_restart() {
+    let mut scene = checked(1);
+    for minutes in [5, 15, 60, 60] {
+        let id = |name| format!("{name}@{}", scene.rig.now().0);
+        let (guilty, innocent) = (id("a"), id("b"));
+        scene.join(solo("a", 1500).id(&guilty));
+        scene.join(solo("b", 1500).id(&innocent));
+        scene.wait(0.5).ask(decline(&guilty, "a", ""));
+        scene.crash();
+        assert_eq!(scene.wait(60 * minutes - 1).ask(solo("a", 1500)), "player_locked");
+        scene.wait(1);
+    }
+}
+
+#[test]
 fn a_room_is_reserved_before_anybody_is_asked() {
     let mut scene = Scene::new(&format!("rooms = 1\n{}", queue("q", 1, "ready_check = '20s'")));
     scene.gather(&["a", "b"]);

@@ -228,7 +228,8 @@ impl Scene {
         open(&mut recovery(rules)).appender.append(&mut batch).unwrap();
         let mut recovery = recovery(rules);
         let clock = open(&mut recovery).clock;
-        (self.rig, self.rules) = (Rig::new(recovery, clock), rules.into());
+        let crashed = std::mem::replace(&mut self.rig, Rig::new(recovery, clock));
+        (self.rig.players, self.rules) = (crashed.players, rules.into());
     }
 
     /// Lets every deadline and the retention pass, and checks that the node then holds nothing.

@@ -133,7 +133,10 @@ impl World {
         }
     }
 
-    fn read_player(&mut self, _who: usize) {}
+    fn read_player(&mut self, who: usize) {
+        let player = self.crowd.people[who].player.id.clone();
+        self.send(Call::backend(Client::Http, Command::ReadPlayer(wire::PlayerId { player })));
+    }
 
     fn call(&self, who: usize, client: Client, command: Command) -> Call {
         let Player { id, rating, .. } = &self.crowd.people[who].player;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use rand::RngExt;
 
+use crate::node::Part;
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +18,7 @@ pub enum Fault {
     ShardStalled,
     JournalStalled,
     MatcherStalled,
+    PlayerStoreStalled,
     ShardMessageDelayed,
     MessageLost,
     MessageLate,
@@ -31,7 +33,9 @@ pub enum Fault {
 const KINDS: usize = Fault::AllocationReplyLost as usize + 1;
 
 /// What a broad set of seeds must lead to, or the simulator has lost its reach.
-const SIGHTS: [&str; 16] = [
+const SIGHTS: [&str; 18] = [
+    "locked out",
+    "rating read",
     "crash in the middle of disk work",
     "checkpoint",
     "closed: cancelled",
@@ -123,8 +127,8 @@ impl World {
 
     fn deal_blow(&mut self) {
         let span = if self.chance(50) { self.span(50..1000) } else { self.span(1000..6000) };
-        match self.dice.random_range(0..15) {
-            0 | 1 | 12.. => self.harm_a_server(span),
+        match self.dice.random_range(0..16_u8) {
+            0 | 1 | 13.. => self.harm_a_server(span),
             2 => self.storage.disk.light_fuse(self.dice.random_range(0..40)),
             // The next append is written, but not synced.
             3 | 4 => self.storage.disk.light_fuse(1),
@@ -134,7 +138,8 @@ impl World {
             7 => self.pause_node(span),
             8 | 9 => self.stall_a_shard(span),
             10 => self.stall_journal(span),
-            11 => self.stall_matcher(span),
+            11 => self.stall_helper(Fault::MatcherStalled, Part::Matcher, span),
+            12 => self.stall_helper(Fault::PlayerStoreStalled, |_| Part::Players, span),
         }
     }
 }

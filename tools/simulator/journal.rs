@@ -17,12 +17,14 @@ use crate::audit::Promise;
 use crate::disk::MemoryDisk;
 use crate::faults::Fault;
 use crate::node::Part;
+use crate::players::Save;
 use crate::world::World;
 
 /// What outlasts a crash.
 #[derive(Default)]
 pub struct Storage {
     pub disk: MemoryDisk,
+    pub players: Save,
     /// Of every durable record.
     pub digest: blake3::Hasher,
     /// The group that was being written at a crash. The next start shows whether it landed.
@@ -30,7 +32,7 @@ pub struct Storage {
 }
 
 pub struct Journal {
-    opened: Opened,
+    pub opened: Opened,
     spare: Option<Segment>,
     /// Each with its shard and that shard's count of records, unless it only moves the clock.
     pending: VecDeque<(Record, Option<(ShardId, u64)>)>,
@@ -39,8 +41,8 @@ pub struct Journal {
 }
 
 impl World {
-    /// Returns the journal and the node's time, unless the node crashes first.
-    pub fn open_journal(&mut self, recovery: &mut Recovery) -> Option<(Journal, Time)> {
+    /// Returns the journal, unless the node crashes first.
+    pub fn open_journal(&mut self, recovery: &mut Recovery) -> Option<Journal> {
         let folder = Folder::on(self.storage.disk.clone(), self.plan.segment_bytes);
         let opened = self.survive(store::open(folder, recovery))?;
         let (found, doubtful) =
@@ -51,11 +53,8 @@ impl World {
         let durable = self.audit.position();
         Promise::Durability
             .demand(found == durable, || format!("recovery found {found} records of {durable}"));
-        let (clock, pending) = (opened.clock, VecDeque::new());
-        Some((
-            Journal { opened, spare: None, pending, syncing: false, stalled_until: self.now },
-            clock,
-        ))
+        let pending = VecDeque::new();
+        Some(Journal { opened, spare: None, pending, syncing: false, stalled_until: self.now })
     }
 
     /// Takes a shard's new records, with which it has `written` so many.
@@ -112,9 +111,10 @@ impl World {
         let appended = self.up().journal.append(&mut batch);
         let complete = self.survive(appended)?;
         let now = self.node_time();
-        for record in std::mem::take(&mut self.storage.doubtful) {
-            self.confirm(&record, now);
-        }
+        let (position, records) =
+            (self.audit.position(), std::mem::take(&mut self.storage.doubtful));
+        records.iter().for_each(|record| self.confirm(record, now));
+        self.follow(position, records);
         if fatal == Some(count) {
             self.plan.crash_at = None;
             self.crash(true);

@@ -12,6 +12,7 @@ mod journal;
 mod network;
 mod node;
 mod plan;
+mod players;
 mod world;
 
 use std::ops::Range;

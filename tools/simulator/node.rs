@@ -11,7 +11,8 @@ use std::time::Duration;
 use muster::config::Config;
 use muster::engine::{Census, Directory, Input, Keys, Output, Outputs, Recovery, Shard};
 use muster::matcher::{Matcher, Snapshot};
-use muster::model::{ShardId, Time};
+use muster::model::{Date, ShardId, Time};
+use muster::players::{Follower, Memory};
 use rand::RngExt;
 
 use crate::audit::Promise;
@@ -22,6 +23,7 @@ use crate::world::World;
 /// One run of the node's process.
 pub struct Node {
     pub journal: Journal,
+    pub players: Follower<Memory>,
     /// When it started by the world's clock.
     started: Duration,
     /// The same by its own.
@@ -37,6 +39,7 @@ pub enum Part {
     Shard(ShardId),
     Journal,
     Matcher(ShardId),
+    Players,
 }
 
 struct Worker {
@@ -61,8 +64,11 @@ impl World {
         self.trace(format_args!("START {:?}", self.plan));
         let rules = Config::parse(&self.plan.configuration()).unwrap().rules;
         let last_match = self.now.as_micros() as u64;
-        let mut recovery = Recovery::new(rules, Keys::new(&[7; 32]), last_match);
-        let Some((journal, base)) = self.open_journal(&mut recovery) else { return };
+        let mut recovery = Recovery::new(Arc::clone(&rules), Keys::new(&[7; 32]), last_match);
+        let Some(mut journal) = self.open_journal(&mut recovery) else { return };
+        let (base, players) =
+            (journal.opened.clock, self.storage.players.resume(rules, &mut journal.opened));
+        recovery.set_date(Date::default() + self.now, base);
         let (directory, shards) =
             recovery.finish(base).unwrap_or_else(|illegal| Promise::Durability.broken(illegal));
         self.audit.restarted(self.plan.clone());
@@ -70,7 +76,8 @@ impl World {
         let worker =
             |shard| Worker { shard, matcher: Matcher::default(), alarm: None, backlog: None };
         let (workers, lanes) = (shards.into_iter().map(worker).collect(), BTreeMap::new());
-        self.node = Some(Node { journal, started: self.now, base, directory, workers, lanes });
+        self.node =
+            Some(Node { journal, players, started: self.now, base, directory, workers, lanes });
         for shard in self.shards() {
             self.give(shard, Input::Start);
         }
@@ -159,6 +166,8 @@ impl World {
                         world.run_round(id, &snapshot);
                     });
                 }
+                Output::Fetch(query) => self.fetch(id, query),
+                Output::ReadEvents(..) => unreachable!("nobody here reads events"),
                 Output::Provision(order) => self.provision(id, order),
             }
         }
@@ -176,10 +185,11 @@ impl World {
         self.freeze(shard, span);
     }
 
-    pub fn stall_matcher(&mut self, span: Duration) {
-        self.suffer(Fault::MatcherStalled);
+    /// Holds back what each shard hears from the part that `helper` gives for it.
+    pub fn stall_helper(&mut self, fault: Fault, helper: fn(ShardId) -> Part, span: Duration) {
+        self.suffer(fault);
         for shard in self.shards() {
-            self.hold_lane(Part::Matcher(shard), Part::Shard(shard), self.now + span);
+            self.hold_lane(helper(shard), Part::Shard(shard), self.now + span);
         }
     }
 

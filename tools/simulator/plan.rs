@@ -16,6 +16,8 @@ pub const READY_CHECK: Duration = Duration::from_secs(4);
 pub const MATCH_LEASE: Duration = Duration::from_secs(10);
 pub const OTHER_REGIONS_AFTER: Duration = Duration::from_secs(2);
 pub const RESCUE_AFTER: Duration = Duration::from_secs(5);
+/// Seconds, for a first offence and for any later one.
+pub const LOCKS: [u64; 2] = [2, 5];
 pub const RATING_BAND: Ramp = Ramp { start: 100.0, per_second: 50.0, max: 400.0 };
 pub const LATENCY_BAND: Ramp = Ramp { start: 50.0, per_second: 10.0, max: 100.0 };
 
@@ -83,7 +85,7 @@ impl Plan {
 
     /// A short run in which only messages go wrong.
     pub fn brief(seed: u64) -> Self {
-        Self { storm: Duration::from_secs(5), blows: None, ..Self::stormy(seed) }
+        Self { storm: Duration::from_secs(8), blows: None, ..Self::stormy(seed) }
     }
 
     /// Draws the rules that an operator might change at a restart.
@@ -110,12 +112,14 @@ impl Plan {
     pub fn configuration(&self) -> String {
         let mut text = format!(
             "server = {{ rooms = {}, reconnect_grace = '3s' }}
+            players.penalties = {:?}
             [fleet]
             allocation_timeout = '2500ms'
             back_off = '1s'
             server_timeout = '4s'
             {}",
             self.rooms,
+            LOCKS.map(|seconds| format!("{seconds}s")),
             match self.provisioner {
                 Provisioner::Rooms => "",
                 Provisioner::Servers => "provisioner = 'servers'",

@@ -16,11 +16,11 @@ impl Audit {
         self.position += 1;
         let at = Time(record.at);
         match &record.fact {
-            Some(Fact::Joined(joined)) => self.joined(joined, at),
+            Some(Fact::Joined(joined)) => self.joined(joined, at, record.date),
             Some(Fact::Closed(closed)) => self.closed(&closed.ticket, closed.reason(), at),
             Some(Fact::Proposed(proposed)) => self.formed(view(&proposed.r#match), at, now),
             Some(Fact::Accepted(accepted)) => self.accepted(accepted),
-            Some(Fact::Voided(voided)) => self.voided(voided, at),
+            Some(Fact::Voided(voided)) => self.voided(voided, at, record.date),
             Some(Fact::Attempted(attempted)) => self.attempted(attempted, at),
             Some(Fact::Reclaimed(reclaimed)) => self.reclaimed(reclaimed),
             Some(Fact::Matched(matched)) => self.matched(matched, at, now),
@@ -36,7 +36,7 @@ impl Audit {
         }
     }
 
-    fn joined(&mut self, joined: &journal::Joined, at: Time) {
+    fn joined(&mut self, joined: &journal::Joined, at: Time, date: u64) {
         let request = wire::Ticket::decode(&joined.ticket[..]).unwrap();
         let id = request.id.clone();
         Promise::Repeats.demand(!self.tickets.contains_key(&id), || format!("{id} joins twice"));
@@ -47,6 +47,7 @@ impl Audit {
         let (asked, call) = (first.at, first.call.clone());
         let ticket = Ticket {
             request,
+            stored: joined.stored.clone(),
             asked,
             joined: at,
             tethered: !joined.tethered.is_empty(),
@@ -67,6 +68,7 @@ impl Audit {
             !ticket.by_party || self.parties.values().any(|party| *party == ticket.players());
         Promise::Authority.demand(consented, || format!("no party has the players of {id}"));
         for player in ticket.players() {
+            self.check_unlocked(&player, date);
             if let Some(other) = self.holders.insert(player.clone(), id.clone()) {
                 Promise::Exclusivity.broken(format!("{player} is on {other} and on {id}"));
             }
@@ -129,7 +131,7 @@ impl Audit {
         self.check_accept(accepted.match_id, player);
     }
 
-    fn voided(&mut self, voided: &journal::Voided, at: Time) {
+    fn voided(&mut self, voided: &journal::Voided, at: Time, date: u64) {
         let (game, reason) = (self.live(voided.match_id), voided.reason());
         let (id, tickets) = (game.view.id.clone(), game.tickets());
         Promise::Durability
@@ -141,7 +143,7 @@ impl Audit {
             ticket.failed_allocations += u32::from(reason == Reason::AllocationFailed);
         }
         self.end_game(voided.match_id, reason);
-        voided.penalised.iter().for_each(|_| self.tally.saw("penalty"));
+        voided.penalised.iter().for_each(|player| self.count_penalty(player, date));
         self.tally.saw(format!("voided: {reason}"));
     }
 
@@ -204,6 +206,9 @@ impl Audit {
         game.ranks.clone_from(&finished.ranks);
         game.tickets().iter().for_each(|ticket| self.end_ticket(ticket, reason));
         self.end_game(finished.match_id, reason);
+        if reason == Reason::Finished {
+            self.count_game(&id);
+        }
         self.tally.saw(format!("ended: {reason}"));
     }
 

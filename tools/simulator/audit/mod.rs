@@ -6,10 +6,12 @@
 //! - `books` checks that each record is legal after those before it.
 //! - `rules` checks each match against its queue.
 //! - `blame` checks that each penalty and each ending had its cause.
+//! - `profiles` checks what the player store says.
 //! - `told` checks that each response says only what is already in the books.
 
 mod blame;
 mod books;
+mod profiles;
 mod rules;
 mod told;
 
@@ -19,6 +21,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use muster::model::Time;
+use muster::wire::journal::StoredRating;
 use muster::wire::{self, Command, Reason};
 
 use crate::faults::Tally;
@@ -73,6 +76,7 @@ pub struct Audit {
     games: BTreeMap<String, Game>,
     /// The match in each room that is out of use.
     rooms: BTreeMap<Room, String>,
+    profiles: BTreeMap<String, profiles::Profile>,
     parties: BTreeMap<u64, Vec<String>>,
     /// Every code that a party has had, with its members at the time.
     past_parties: BTreeSet<(String, Vec<String>)>,
@@ -92,6 +96,7 @@ struct Request {
 
 struct Ticket {
     request: wire::Ticket,
+    stored: Vec<StoredRating>,
     /// Its wait began between its first request and its record.
     asked: Time,
     joined: Time,
@@ -149,7 +154,7 @@ impl Promise {
 impl Audit {
     pub fn new(plan: Plan) -> Self {
         let (tally, requests, unanswered, stalls, tickets, holders) = Default::default();
-        let (games, rooms, parties, past_parties, instances) = Default::default();
+        let (games, rooms, profiles, parties, past_parties, instances) = Default::default();
         Self {
             tally,
             plan,
@@ -162,6 +167,7 @@ impl Audit {
             holders,
             games,
             rooms,
+            profiles,
             parties,
             past_parties,
             instances,

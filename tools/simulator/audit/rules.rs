@@ -98,9 +98,13 @@ impl Ticket {
         at - self.asked
     }
 
-    fn rating(&self, _queue: &str) -> f64 {
+    fn rating(&self, queue: &str) -> f64 {
         let players = &self.request.players;
-        players.iter().map(|player| player.rating.unwrap_or(1500.0)).sum::<f64>()
-            / players.len() as f64
+        let stored =
+            |member| self.stored.iter().find(|is| is.member == member && is.queue == queue);
+        let ratings = players.iter().zip(0..).map(|(player, member)| {
+            player.rating.unwrap_or_else(|| stored(member).expect("the store gave a rating").rating)
+        });
+        ratings.sum::<f64>() / players.len() as f64
     }
 }

@@ -37,6 +37,8 @@ impl Audit {
             (Body::Party(party), _) => self.check_party(party),
             (Body::Orders(orders), _) => self.check_orders(orders),
             (Body::Registered(_), _) => self.check_registered(&call),
+            (Body::Player(record), _) => self.check_record(id as usize, record),
+            (_, Some(Code::PlayerLocked)) => self.check_lock(&call.command),
             (_, Some(Code::TooLate)) => self.check_too_late(&call.command),
             (_, Some(Code::ResultConflict)) => self.check_conflict(&call.command),
             _ => {}
