@@ -29,8 +29,13 @@ libfuzzer_sys::fuzz_target!(|picks: Vec<(u8, Vec<u8>)>| {
     let folder = || Folder::on(disk.clone(), 64);
     open(folder(), &mut common::recovery()).unwrap().appender.append(&mut batch).unwrap();
 
-    let mut recovery = common::recovery();
-    if let Ok(opened) = open(folder(), &mut recovery) {
-        common::run_for(&mut Rig::new(recovery, opened.clock), 60);
+    let recover = || {
+        let mut recovery = common::recovery();
+        open(folder(), &mut recovery).ok().map(|opened| (recovery, opened.clock))
+    };
+    // A rig takes only what is known to be legal.
+    if recover().is_some_and(|(recovery, clock)| recovery.finish(clock).is_ok()) {
+        let (recovery, clock) = recover().unwrap();
+        common::run_for(&mut Rig::new(recovery, clock), 60);
     }
 });

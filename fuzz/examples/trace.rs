@@ -1,11 +1,24 @@
-//! A trace that is accepted has its arrivals in order, and no cancel before its join.
+//! A trace is refused at a line that it has, or replays to its end with events in order of time.
 #![no_main]
 
-use muster::replay::Trace;
+use std::sync::LazyLock;
+
+use muster::config::Config;
+use muster::replay::{Trace, replay};
+
+static CONFIG: LazyLock<Config> =
+    LazyLock::new(|| Config::parse(include_str!("../seeds/config.toml")).unwrap());
 
 libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
-    let Ok(trace) = Trace::read(lines, drop) else { return };
-    let arrivals = || trace.arrivals().map(|(_, arrival)| arrival);
-    assert!(arrivals().is_sorted_by_key(|arrival| arrival.at));
-    assert!(arrivals().all(|arrival| arrival.cancel_at.is_none_or(|at| at >= arrival.at)));
+    match Trace::read(lines, drop) {
+        Err(fault) => assert!((1..=lines.len()).contains(&fault.line), "{fault}"),
+        Ok(trace) => {
+            let mut latest = 0.0;
+            let outcomes = replay(&CONFIG.rules, &trace, |event, _| {
+                assert!(event.at >= std::mem::replace(&mut latest, event.at));
+                Ok(())
+            });
+            outcomes.unwrap();
+        }
+    }
 });

@@ -15,7 +15,8 @@ static RULES: LazyLock<Arc<Rules>> = LazyLock::new(|| {
     let rules = "server.rooms = 4
         region.e.datacenters = ['x']
         queue.q = { teams = 2, team_size = 1, max_wait = '5s', match_lease = '9s' }
-        queue.r = { teams = 1, team_size = 3, max_wait = '5s', match_lease = '9s' }";
+        queue.r = { teams = 1, team_size = 3, max_wait = '5s', match_lease = '9s' }
+        queue.s = { teams = 2, team_size = 1, max_wait = '5s', match_lease = '9s', ready_check = '3s' }";
     Config::parse(rules).unwrap().rules
 });
 
@@ -23,10 +24,10 @@ pub fn recovery() -> Recovery {
     Recovery::simulated(Arc::clone(&RULES))
 }
 
-/// `a` and `b` are in match `m1`, `c` waits, and `d` has cancelled.
+/// `a` and `b` are in match `m1`, `c` waits, `d` has cancelled, and `e` and `f` are being asked.
 pub fn busy_rig() -> Rig {
     let (mut rig, backend) = (Rig::new(recovery(), Time(0)), Caller::new(Role::Backend, "").into());
-    let joins = [("a", "q"), ("b", "q"), ("c", "r"), ("d", "r")];
+    let joins = [("a", "q"), ("b", "q"), ("c", "r"), ("d", "r"), ("e", "s"), ("f", "s")];
     let joins = joins.map(|(name, queue)| {
         Command::Join(muster::wire::Ticket { id: name.into(), ..solo(name, queue) })
     });
