@@ -26,8 +26,11 @@ pub(super) struct Fault {
 pub(super) fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, ConfigError> {
     let at = |error: &toml::de::Error, key: Option<String>| {
         let line = line_of(text, error.span().map_or(0, |span| span.start));
-        let source =
-            || text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(80).collect();
+        let source = || {
+            let letters = text.lines().nth(line - 1).unwrap_or_default().trim().chars();
+            // A stray carriage return would make a terminal write over the line's number.
+            letters.take(80).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+        };
         ConfigError { line, key: key.unwrap_or_else(source), message: error.message().to_owned() }
     };
     let document = toml::Deserializer::parse(text).map_err(|error| at(&error, None))?;

@@ -98,6 +98,7 @@ fn a_fault_in_the_server_or_a_region_names_its_line_and_key() {
 fn broken_toml_shows_its_line() {
     assert_fault(&format!("{DUEL}tick = 500ms"), 4, "tick = 500ms", "");
     assert_fault(&format!("{DUEL}teams = 3"), 4, "teams = 3", "duplicate");
+    assert_fault("[server]\rrooms = 1", 1, "[server] rooms = 1", "carriage return");
 }
 
 #[test]

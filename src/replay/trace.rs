@@ -153,8 +153,10 @@ fn parse(text: &[u8]) -> Result<Option<Arrival>, String> {
         return Ok(None);
     }
     // The parser counts from the start of this one line.
-    let line = wire::from_json(text)
-        .map_err(|problem| problem.detail.replace("at line 1 column", "at column"));
+    let line = wire::from_json(text).map_err(|problem| {
+        let advice = if problem.detail.contains('`') { "" } else { ": a line is one JSON object" };
+        problem.detail.replace("at line 1 column", "at column") + advice
+    });
     let Line { at, cancel_at, id, queues, region, players } = line?;
     Ok(Some(Arrival {
         at: time("at", at, 0.0)?,

@@ -16,7 +16,10 @@ pub fn from_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
         let traced = serde_path_to_error::deserialize::<_, T>(
             &mut serde_json::Deserializer::from_slice(json),
         );
-        let path = traced.err().map(|traced| traced.path().to_string()).filter(|path| path != ".");
+        // A fault between two keys is under `?`, and one outside any is under `.`.
+        let path = traced.err().map(|traced| traced.path().to_string());
+        let path = path.as_deref().map(|path| path.trim_end_matches(['?', '.']));
+        let path = path.filter(|path| !path.is_empty());
         let code = match &path {
             Some(path) if path.ends_with("].rating") => Code::InvalidRating,
             _ => Code::Malformed,
