@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use muster::model::Role;
 use reqwest::Method;
@@ -101,6 +102,28 @@ fn a_node_that_forgets_its_journal_is_caught() {
         server.restart();
     });
     assert_eq!((succeeded, count(&report, "lost")), (false, 30));
+}
+
+/// `KILLS=100` makes a soak test of it.
+#[test]
+fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
+    let wanted =
+        std::env::var("KILLS").map_or(3, |kills| kills.parse().expect("KILLS is a number"));
+    let (mut server, mut kills) = (Server::start(&format!("{RANKED}\nready_check = '20s'")), 0);
+    while kills < wanted {
+        let run =
+            load(&mut server, "--queue ranked --rate 500 --duration 6s --waiting 200", |server| {
+                // The last seconds are left for the clients to come back and finish.
+                let end = Instant::now() + Duration::from_secs(3);
+                while kills < wanted && Instant::now() < end {
+                    std::thread::sleep(Duration::from_millis(rand::random_range(50..800)));
+                    server.restart();
+                    kills += 1;
+                }
+            });
+        println!("after {kills} kills: {}", run.1);
+        assert_accounted_for(&run);
+    }
 }
 
 #[test]
