@@ -1,8 +1,8 @@
 //! `muster load` and `muster demo`.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::io::{BufRead, BufReader, Lines};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::Duration;
 
 use muster::model::Role;
 use reqwest::Method;
@@ -21,16 +21,45 @@ const RANKED: &str = "
     tick = '20ms'
     rating_band = 2000";
 
-/// Runs a load, calls `meanwhile` once players are arriving, and returns its success and report.
+/// A load whose players are arriving.
+struct Running {
+    child: Child,
+    /// Kept open, so that the load can go on writing to it.
+    _phases: Lines<BufReader<ChildStderr>>,
+}
+
+impl Running {
+    fn start(server: &Server, flags: &str) -> Self {
+        let mut command = muster();
+        command
+            .args(["load", "--json", "--config"])
+            .arg(server.config_path())
+            .args(flags.split(' '));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut phases = BufReader::new(child.stderr.take().unwrap()).lines();
+        let seen: Vec<_> = phases.by_ref().take(3).map(Result::unwrap).collect();
+        assert_eq!(seen, ["connected", "parked", "running"]);
+        Self { child, _phases: phases }
+    }
+
+    /// Its success and its report.
+    fn finish(mut self) -> (bool, Value) {
+        let report = serde_json::from_reader(self.child.stdout.take().unwrap()).unwrap();
+        (self.child.wait().unwrap().success(), report)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).ok();
+    }
+}
+
+/// Runs a load, and calls `meanwhile` once players are arriving.
 fn load(server: &mut Server, flags: &str, meanwhile: impl FnOnce(&mut Server)) -> (bool, Value) {
-    let mut command = muster();
-    command.args(["load", "--json", "--config"]).arg(server.config_path()).args(flags.split(' '));
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut phases = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert_eq!(phases.by_ref().take(3).collect::<Vec<_>>(), ["connected", "parked", "running"]);
+    let run = Running::start(server, flags);
     meanwhile(server);
-    let output = child.wait_with_output().unwrap();
-    (output.status.success(), serde_json::from_slice(&output.stdout).unwrap())
+    run.finish()
 }
 
 fn count(report: &Value, name: &str) -> u64 {
@@ -104,26 +133,41 @@ fn a_node_that_forgets_its_journal_is_caught() {
     assert_eq!((succeeded, count(&report, "lost")), (false, 30));
 }
 
+/// The sum of a metric over all shards.
+async fn metric(server: &Server, name: &str) -> f64 {
+    let token = server.token(Role::Operator, "test");
+    let metrics = server.request(Method::GET, "/metrics").bearer_auth(token).send().await;
+    let metrics = metrics.unwrap().text().await.unwrap();
+    let samples = metrics.lines().filter(|line| line.starts_with(name));
+    samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
 /// `KILLS=100` makes a soak test of it.
-#[test]
-fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
-    let wanted =
-        std::env::var("KILLS").map_or(3, |kills| kills.parse().expect("KILLS is a number"));
-    let (mut server, mut kills) = (Server::start(&format!("{RANKED}\nready_check = '20s'")), 0);
-    while kills < wanted {
-        let run =
-            load(&mut server, "--queue ranked --rate 500 --duration 6s --waiting 200", |server| {
-                // The last seconds are left for the clients to come back and finish.
-                let end = Instant::now() + Duration::from_secs(3);
-                while kills < wanted && Instant::now() < end {
-                    std::thread::sleep(Duration::from_millis(rand::random_range(50..800)));
-                    server.restart();
-                    kills += 1;
-                }
-            });
-        println!("after {kills} kills: {}", run.1);
-        assert_accounted_for(&run);
+#[cfg(unix)]
+#[tokio::test]
+async fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
+    let kills = std::env::var("KILLS").map_or(3, |kills| kills.parse().expect("KILLS is a number"));
+    let mut server = Server::start(&format!("{RANKED}\nready_check = '20s'\nmax_wait = '1h'"));
+    let run = Running::start(&server, "--queue ranked --rate 200 --duration 15m --waiting 200");
+    let matched = async |server: &Server| metric(server, "muster_tickets_matched_total").await;
+    for _ in 0..kills {
+        // Counters start from zero, so this run of the node is known to be under load.
+        eventually(async || (matched(&server).await > 0.0).then_some(())).await;
+        tokio::time::sleep(Duration::from_millis(rand::random_range(0..200))).await;
+        server.restart();
     }
+    // A load gives its last tickets only seconds to end, so the node must first catch up.
+    eventually(async || {
+        let waiting = metric(&server, "muster_tickets_waiting").await;
+        (matched(&server).await > 300.0 && waiting < 300.0).then_some(())
+    })
+    .await;
+    let interrupt = format!("kill -INT {}", run.child.id());
+    assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+    let run = run.finish();
+    println!("{kills} kills: {}", run.1);
+    assert_accounted_for(&run);
+    assert!(count(&run.1, "reconnections") >= kills);
 }
 
 #[test]
