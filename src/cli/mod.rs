@@ -10,6 +10,7 @@ mod progress;
 mod replay;
 mod serve;
 mod token;
+mod tune;
 
 use std::path::PathBuf;
 
@@ -33,6 +34,8 @@ pub enum Cli {
     Token(token::Token),
     /// Run a trace through the engine on a simulated clock
     Replay(replay::Replay),
+    /// Find the settings that make the best matches from a trace within a target wait
+    Tune(tune::Tune),
     /// Print a trace of simulated players
     Generate(generate::Generate),
     /// Print a trace of the arrivals in a node's journal, even while it runs
@@ -51,6 +54,7 @@ impl Cli {
             Self::Check(command) => command.run(),
             Self::Token(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::Tune(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Load(command) => command.run(),

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::matcher::Listing;
-use crate::model::{Survival, Time};
+use crate::model::{Queue, Survival, Time};
 
 /// Waits that ended this recently are all relevant. It spans many rounds, and little of a day.
 const RECENT: Duration = Duration::from_secs(120);
@@ -52,6 +52,8 @@ pub(super) struct Forecast {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
     size: u8,
+    /// The favourite role of a solo player who has one.
+    role: Option<u8>,
 }
 
 #[derive(Default)]
@@ -86,15 +88,19 @@ struct Bracket {
 }
 
 impl Kind {
-    fn of(listing: &Listing) -> Self {
-        Self { size: listing.size }
+    fn of(listing: &Listing, queue: &Queue) -> Self {
+        let choices =
+            (listing.size == 1 && listing.has_wishes).then(|| listing.ticket.choices(0, queue));
+        let role =
+            choices.filter(|choices| !choices.indifferent).and_then(|c| c.roles.first().copied());
+        Self { size: listing.size, role }
     }
 }
 
 impl Forecast {
     /// Learns from a wait that has just ended.
-    pub fn record(&mut self, listing: &Listing, matched: bool, now: Time) {
-        let history = self.kinds.entry(Kind::of(listing)).or_default();
+    pub fn record(&mut self, listing: &Listing, queue: &Queue, matched: bool, now: Time) {
+        let history = self.kinds.entry(Kind::of(listing, queue)).or_default();
         let rarity = listing.ticket.key.fingerprint().trailing_zeros() as u8;
         if rarity >= history.thinning {
             let seconds = now.seconds_since(listing.joined) as f32;
@@ -117,13 +123,14 @@ impl Forecast {
         }
     }
 
-    /// Tickets rated further than `reach` from this one are not like it.
-    pub fn estimate(&self, listing: &Listing, reach: f64, now: Time) -> Estimate {
+    /// Tickets rated further from this one than the widest band are not like it.
+    pub fn estimate(&self, listing: &Listing, queue: &Queue, now: Time) -> Estimate {
         let history = |kind| self.kinds.get(&kind).filter(|history| history.is_current(now));
-        let own = history(Kind::of(listing)).filter(|own| own.waits.len() >= SELF_SUFFICIENT);
+        let own =
+            history(Kind::of(listing, queue)).filter(|own| own.waits.len() >= SELF_SUFFICIENT);
         let waited = now.seconds_since(listing.joined) as f32;
         own.or_else(|| history(self.commonest))
-            .and_then(|history| history.bracket_at(listing.rating, reach))
+            .and_then(|history| history.bracket_at(listing.rating, queue.rating_band.max()))
             .map_or_else(Estimate::default, |bracket| match waited {
                 ..JUST_JOINED => bracket.on_joining,
                 _ => Estimate::of(&bracket.survival, waited),

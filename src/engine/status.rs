@@ -91,8 +91,8 @@ impl Shard {
     /// A ticket of this home has stopped waiting.
     pub(super) fn record_wait(&mut self, ticket: &Arc<Ticket>, matched: bool) {
         if let Some(forecast) = &mut self.forecast {
-            let listing = Listing::new(Arc::clone(ticket), self.rules.queue_of(self.id));
-            forecast.record(&listing, matched, self.now);
+            let queue = self.rules.queue_of(self.id);
+            forecast.record(&Listing::new(Arc::clone(ticket), queue), queue, matched, self.now);
         }
     }
 
@@ -104,7 +104,7 @@ impl Shard {
             // Other tickets' waits say nothing of when this will pass.
             (Some(need), _) => (need, Estimate::default()),
             (None, None) => (Need::Players, Estimate::default()),
-            (None, Some(forecast)) => match forecast.estimate(&listing, reach, self.now) {
+            (None, Some(forecast)) => match forecast.estimate(&listing, queue, self.now) {
                 // A busy queue is nearly empty after each round, so being alone in it means
                 // nothing while tickets like this one do match.
                 none @ Estimate { median: None, .. } if self.is_alone(entry, &listing, reach) => {

@@ -1,5 +1,7 @@
 //! Limits that loosen as a ticket waits.
 
+use std::fmt;
+
 /// A limit that grows at a steady rate up to a ceiling.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ramp {
@@ -56,6 +58,28 @@ impl Band {
             Self::Linear { ramp, .. } => ramp.max,
             Self::Stepped(steps) => steps[steps.len() - 1].1,
             Self::Adaptive { max, .. } => *max,
+        }
+    }
+}
+
+/// As the value of `rating_band` in a configuration.
+impl fmt::Display for Band {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Linear { ramp: Ramp { start, per_second, max }, per_uncertainty } => {
+                write!(out, "{{ start = {start}, per_second = {per_second}, ")?;
+                if *per_uncertainty > 0.0 {
+                    write!(out, "per_uncertainty = {per_uncertainty}, ")?;
+                }
+                write!(out, "max = {max} }}")
+            }
+            Self::Stepped(steps) => {
+                let step = |(after, width): &(f64, f64)| format!("[\"{after}s\", {width}]");
+                write!(out, "{{ steps = [{}] }}", Vec::from_iter(steps.iter().map(step)).join(", "))
+            }
+            Self::Adaptive { wait_price, max } => {
+                write!(out, "{{ wait_price = {wait_price}, max = {max} }}")
+            }
         }
     }
 }

@@ -3,22 +3,28 @@
 //! `docs/tuning.md` is the manual. The same trace and rules always give the same events. One thread
 //! drives the engine, while the caller's turns its records into events and [`Outcomes`].
 
+mod advice;
 mod drive;
 mod export;
 mod outcomes;
 mod plot;
 mod report;
 mod summary;
+mod target;
 mod trace;
+mod tune;
 
 use std::io;
 use std::sync::mpsc::sync_channel;
 
+pub use advice::advice;
 pub use export::Export;
 pub use outcomes::Outcomes;
 pub use report::report;
 pub use summary::Summary;
+pub use target::Target;
 pub use trace::{Arrival, Trace, TraceError};
+pub use tune::{Tuner, Tuning};
 
 use crate::model::Rules;
 use crate::wire::{Event, Happening};

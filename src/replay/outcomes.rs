@@ -69,6 +69,8 @@ pub(super) struct Refusals {
 struct Waiter {
     joined: Time,
     placement: Placement,
+    /// As in [`Outcome`].
+    rating: f32,
     players: Vec<Player>,
 }
 
@@ -121,7 +123,10 @@ impl Outcomes {
         self.arrived += 1;
         self.start.get_or_insert(joined);
         let placement = Placement::of(&ticket, &self.rules).expect("the engine placed it");
-        self.waiting.insert(ticket.id, Waiter { joined, placement, players: ticket.players });
+        let players = ticket.players;
+        let sum: f64 = players.iter().map(|player| player.rating.unwrap_or(CENTRE)).sum();
+        let rating = (sum / players.len() as f64) as f32;
+        self.waiting.insert(ticket.id, Waiter { joined, placement, rating, players });
     }
 
     fn play(&mut self, game: &wire::Match, now: Time) {
@@ -133,6 +138,7 @@ impl Outcomes {
             let first = waiters.len();
             waiters
                 .extend(team.players.iter().filter_map(|seat| self.waiting.remove(&seat.ticket)));
+            waiters[first..].iter_mut().for_each(|waiter| waiter.take_roles(&team.players));
             let side: Side = waiters[first..].iter().flat_map(Waiter::skills).collect();
             sides.extend((side.players > 0).then_some(side));
         }
@@ -156,13 +162,12 @@ impl Outcomes {
 
     fn end(&mut self, waiter: &Waiter, end: End, quality: Option<Quality>, now: Time) -> Outcome {
         *self.ends.entry(end).or_default() += 1;
-        let size = waiter.players.len();
         Outcome {
             joined: waiter.joined.seconds_since(self.start.unwrap_or_default()) as f32,
             wait: now.seconds_since(waiter.joined) as f32,
-            rating: (waiter.skills().map(|skill| skill.rating).sum::<f64>() / size as f64) as f32,
+            rating: waiter.rating,
             region: waiter.placement.region,
-            size: size as u8,
+            size: waiter.players.len() as u8,
             end,
             quality,
         }
@@ -170,6 +175,15 @@ impl Outcomes {
 }
 
 impl Waiter {
+    /// Gives each player the rating of the role that they play, if they have one for it.
+    fn take_roles(&mut self, seats: &[wire::Seat]) {
+        for player in self.players.iter_mut().filter(|player| !player.role_ratings.is_empty()) {
+            let role = seats.iter().find(|seat| seat.id == player.id).and_then(|s| s.role.as_ref());
+            player.rating =
+                role.and_then(|role| player.role_ratings.get(role).copied()).or(player.rating);
+        }
+    }
+
     fn skills(&self) -> impl ExactSizeIterator<Item = Skill> {
         self.players.iter().map(|player| Skill {
             rating: player.rating.unwrap_or(CENTRE),

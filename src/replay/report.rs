@@ -81,6 +81,16 @@ fn section(queue: &str, scale: &[Outcome], runs: &[Run<'_>]) -> Markup {
     let parts = keys.chunk_by(|a, b| discriminant(*a) == discriminant(*b));
     html! {
         h2 { span { "Queue " } (queue) }
+        @for ((name, summary), style) in runs.iter().zip(STYLES) {
+            @let rules = &summary.outcomes.rules;
+            p.(style) {
+                (name) ": "
+                @match rules.queue_named(queue) {
+                    Some(at) => code { "rating_band = " (rules.queues[at].rating_band) },
+                    None => "no such queue",
+                }
+            }
+        }
         dl.tiles {
             @for column in &COLUMNS[1..] {
                 div {

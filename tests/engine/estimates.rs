@@ -1,6 +1,6 @@
 //! What waiting tickets are told, on the engine's injected clock.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use muster::model::{Caller, Role, Rules, SessionId, Time};
 use muster::wire::{Body, Command, Need, Notice, Player, State, Ticket, TicketId, Waiting};
 
 const LINEAR: &str = "{ start = 50, per_second = 10, max = 400 }";
+const ADAPTIVE: &str = "{ wait_price = 2, max = 400 }";
 
 /// One queue, and a backend that follows all its tickets.
 struct Gateway {
@@ -52,9 +53,7 @@ impl Gateway {
     }
 
     fn join(&mut self, id: impl ToString, rating: f64) -> Waiting {
-        let player = Player { id: id.to_string(), rating: Some(rating), ..Player::default() };
-        let (id, queues) = (id.to_string(), vec!["q".to_owned()]);
-        self.ask(Command::Join(Ticket { id, queues, players: vec![player], region: None })).unwrap()
+        self.ask(Command::Join(solo(id.to_string(), rating))).unwrap()
     }
 
     fn updates(&self) -> Vec<(f64, &str, Waiting)> {
@@ -73,6 +72,11 @@ impl Gateway {
         }
         self.run_until(11.0);
     }
+}
+
+fn solo(id: String, rating: f64) -> Ticket {
+    let player = Player { id: id.clone(), rating: Some(rating), ..Player::default() };
+    Ticket { id, queues: vec!["q".to_owned()], players: vec![player], region: None }
 }
 
 /// Plays steady traffic, and checks the promise made in each join's answer.
@@ -125,6 +129,38 @@ fn four_in_five_team_games_start_within_the_stated_80th_percentile() {
     for rate in [1.0, 30.0] {
         assert_calibrated(5, LINEAR, rate);
     }
+}
+
+#[test]
+fn estimates_hold_for_duels_under_the_adaptive_policy() {
+    for rate in [0.3, 30.0] {
+        assert_calibrated(1, ADAPTIVE, rate);
+    }
+}
+
+#[test]
+fn estimates_hold_for_team_games_under_the_adaptive_policy() {
+    for rate in [1.0, 30.0] {
+        assert_calibrated(5, ADAPTIVE, rate);
+    }
+}
+
+#[test]
+fn a_scarce_role_and_a_crowded_one_get_their_own_estimates() {
+    let mut gateway = Gateway::new(2, "100, roles = { tank = 1, damage = 1 }");
+    // Two damage players come each second, and the tanks for them five seconds later.
+    let mut medians = BTreeMap::new();
+    for second in 0..100 {
+        gateway.run_until(f64::from(second));
+        for role in ["damage", "tank"].into_iter().take(if second < 5 { 1 } else { 2 }) {
+            for n in 0..2 {
+                let mut ticket = solo(format!("{role}{second}-{n}"), 1500.0);
+                ticket.players[0].roles.push(role.to_owned());
+                medians.insert(role, gateway.ask(Command::Join(ticket)).unwrap().wait_p50);
+            }
+        }
+    }
+    assert_eq!(medians, BTreeMap::from([("damage", Some(5.0)), ("tank", Some(0.0))]));
 }
 
 #[test]

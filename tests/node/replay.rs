@@ -99,6 +99,16 @@ fn the_summary_gives_each_groups_figures() {
 }
 
 #[test]
+fn quality_is_measured_in_the_roles_that_were_played() {
+    let desk = Desk::new("queue.q = { teams = 2, team_size = 1, roles = { tank = 1 } }");
+    let mut tank = ticket(0.0, "a", &[1000]);
+    tank["players"][0]["role_ratings"] = json!({"tank": 1520});
+    tank["players"][0]["roles"] = json!(["tank"]);
+    let ran = desk.replay(lines(&[tank, ticket(0.0, "b", &[1500])]), &[]);
+    assert_eq!(ran.row("all")[6..8], ["20.0", "20.0"]);
+}
+
+#[test]
 fn refusals_and_repeated_ids_are_reported_with_their_lines() {
     let a = |at| ticket(at, "a", &[1500]);
     let trace = [a(0.0), a(0.1), ticket(0.2, "b", &[1500]), ticket(1.0, "big", &[1, 2]), a(9000.0)];
@@ -210,4 +220,29 @@ fn a_generated_trace_replays_with_every_ticket_ending_once() {
     let id = |line| serde_json::from_str::<Value>(line).unwrap()["id"].to_string();
     ended.sort();
     assert!(ended.len() > 1500 && trace.lines().map(id).eq(ended));
+}
+
+#[test]
+fn tuning_prints_settings_that_meet_the_target_with_little_to_spare() {
+    let desk = Desk::new(DUEL);
+    let trace = desk.run("generate", &["--queue", "q", "--rate", "2", "--duration", "5m"]).out;
+    desk.write("trace.jsonl", &trace);
+    let tuned =
+        desk.run("tune", &["--target", "p90 under 15 s", "--report", "t.html", "trace.jsonl"]);
+    assert!(tuned.succeeded && desk.read("t.html").contains(tuned.out.trim()), "{tuned:?}");
+
+    desk.write("muster.toml", format!("{}teams = 2\nteam_size = 1", tuned.out));
+    let p90: f64 = desk.replay(trace, &[]).row("all")[4].trim_end_matches(" s").parse().unwrap();
+    assert!((12.0..=15.0).contains(&p90), "{p90}: {}", tuned.err);
+}
+
+#[test]
+fn tuning_says_when_no_setting_meets_the_target_and_tries_other_ceilings() {
+    let desk = Desk::new(DUEL);
+    desk.write("trace.jsonl", lines(&[ticket(0.0, "a", &[1500]), ticket(0.0, "b", &[1750])]));
+    let ran = desk.run("tune", &["trace.jsonl"]);
+    assert!(!ran.succeeded && ran.out.is_empty(), "{ran:?}");
+    assert!(ran.err.contains("No setting that was tried meets p90 wait under 90 s"), "{ran:?}");
+    let wider = desk.run("tune", &["--max", "200,300", "trace.jsonl"]);
+    assert!(wider.succeeded && wider.out.contains("max = 300"), "{wider:?}");
 }
