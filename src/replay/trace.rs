@@ -58,10 +58,7 @@ pub struct TraceError {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "a ticket: an object with `at`, `id`, `queues` and `players`"
-)]
+#[serde(deny_unknown_fields)]
 struct Line {
     at: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,11 +79,9 @@ impl Trace {
         let (mut rows, mut tickets, mut text) = (Vec::new(), Vec::new(), Vec::new());
         for line in 1.. {
             let fault = |message| TraceError { line, message };
-            text.clear();
-            match source.by_ref().take(LINE_BYTES as u64).read_until(b'\n', &mut text) {
-                Ok(0) => break,
-                Ok(LINE_BYTES) => return Err(fault(format!("has {LINE_BYTES} bytes or more"))),
-                Ok(_) => progress(line),
+            match read_line(&mut source, &mut text) {
+                Ok(false) => break,
+                Ok(true) => progress(line),
                 Err(error) => return Err(fault(error.to_string())),
             }
             if let Some(Arrival { at, cancel_at, ticket }) = parse(&text).map_err(fault)? {
@@ -146,11 +141,35 @@ impl Arrival {
     }
 }
 
+/// Reads up to LF, CR LF or a lone CR, which spreadsheets on a Mac write. False at the end.
+fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    while line.len() <= LINE_BYTES {
+        let buffer = source.fill_buf()?;
+        let end = memchr::memchr2(b'\n', b'\r', buffer);
+        let (length, ending) = (end.unwrap_or(buffer.len()), end.map(|end| buffer[end]));
+        line.extend_from_slice(&buffer[..length]);
+        source.consume(length + usize::from(end.is_some()));
+        if ending == Some(b'\r') && source.fill_buf()?.starts_with(b"\n") {
+            source.consume(1);
+        }
+        if ending.is_some() || length == 0 {
+            return Ok(ending.is_some() || !line.is_empty());
+        }
+    }
+    Err(io::Error::other(format!("a line may have at most {} MiB", LINE_BYTES >> 20)))
+}
+
 fn parse(text: &[u8]) -> Result<Option<Arrival>, String> {
     // Files that were joined end to end have a byte-order mark on later lines too.
     let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_end();
     if text.is_empty() {
         return Ok(None);
+    }
+    if !text.trim_ascii_start().starts_with(b"{") {
+        let found = String::from_utf8_lossy(text);
+        let found: String = found.chars().take(24).collect();
+        return Err(format!("a trace has one JSON object a line, and this starts with {found:?}"));
     }
     // The parser counts from the start of this one line.
     let line = wire::from_json(text).map_err(|problem| {

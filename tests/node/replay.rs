@@ -134,6 +134,7 @@ fn a_trace_as_other_programs_save_it_gives_the_same_result() {
     let clean = lines(&trace.map(|(id, at)| ticket(at, id, &[1500])));
     let expected = desk.replay(&clean, &[]);
     assert_eq!(expected.events("matched").len(), 2);
+    assert_eq!(desk.replay(clean.replace('\n', "\r"), &[]), expected);
     let shuffled = Vec::from_iter(clean.lines().rev()).join("\r\n \r\n");
     let windows = format!("\u{feff}{shuffled}");
     assert_eq!(desk.replay(&windows, &[]), expected);
@@ -178,6 +179,9 @@ fn a_fault_in_a_trace_names_its_line_and_key() {
     let ran = Desk::new(DUEL).replay(lines(&[ticket(0.0, "a", &[1500]), bad]), &[]);
     assert!(!ran.succeeded && ran.out.is_empty());
     assert!(ran.err.contains("trace.jsonl: line 2: `players[0].rating`"), "{}", ran.err);
+    let array = Desk::new(DUEL).replay("\r\n\r\n[\r\n", &[]).err;
+    assert!(array.contains("line 3: a trace has one JSON object a line"), "{array}");
+    assert!(Desk::new(DUEL).replay(vec![b' '; 5 << 20], &[]).err.contains("at most 4 MiB"));
 }
 
 #[test]
