@@ -102,22 +102,20 @@ impl Tuning {
     fn plot(&self, title: &str, y: &'static str, height: fn(&Trial) -> Option<f32>) -> Plot {
         let point = |trial: &Trial| Some(Point::at(self.place(trial)?.0, height(trial)?));
         let line = |style: &str, points| Line { style: style.to_owned(), points };
-        let named = |at: usize, name: &str| {
-            vec![point(&self.trials[at]).map(|p| Point { label: Some(name.to_owned()), ..p })]
-        };
+        let configured =
+            point(&self.trials[0]).map(|p| Point { label: Some("as configured"), ..p });
         let sweeps = self.trials[1..].chunk_by(|a, b| a.band.max() == b.band.max());
         let mut lines: Vec<_> =
             sweeps.map(|sweep| line("a", sweep.iter().map(point).collect())).collect();
-        lines.push(line("b", named(0, "as configured")));
-        lines
-            .extend(self.best().filter(|&at| at > 0).map(|at| line("a chosen", named(at, "best"))));
+        lines.push(line("b", vec![configured]));
+        lines.extend(self.best().map(|at| line("a chosen", vec![point(&self.trials[at])])));
         let (percentile, limit) = self.axis();
         let top = self.trials.iter().filter_map(point).map(|point| point.y).reduce(f64::max);
         let goal = |(limit, top)| [0.0, top].map(|y| Some(Point::at(limit, y))).into();
         lines.extend(limit.zip(top).map(|corner| line("goal", goal(corner))));
         Plot {
             title: format!("{title} against p{percentile} wait"),
-            note: "Each dot is a replay at one price. Lower and further left is better.",
+            note: "Each dot is a replay at one price. The best is ringed, and the target is dashed.",
             x: "seconds",
             y,
             x_from_zero: true,

@@ -34,7 +34,7 @@ pub(super) struct Point {
     pub x: f64,
     pub y: f64,
     /// Written beside it.
-    pub label: Option<String>,
+    pub label: Option<&'static str>,
 }
 
 /// An axis from one multiple of `step` to another.

@@ -18,6 +18,8 @@ use crate::wire::{self, Player, Ticket};
 const LATEST_SECONDS: f64 = 4e9;
 /// Far more than any door takes for one ticket.
 const LINE_BYTES: usize = 4 << 20;
+/// Text that is parsed at once. It takes a hundred times longer than starting a thread.
+const BATCH_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Arrival {
@@ -27,6 +29,7 @@ pub struct Arrival {
 }
 
 /// Arrivals in order of time and then content, whatever their order in the file.
+#[derive(Default)]
 pub struct Trace {
     rows: Vec<Row>,
     /// In protobuf, a ticket takes a tenth of the memory that it does as a value.
@@ -76,27 +79,56 @@ impl Trace {
         let mut decoder = DecodeReaderBytesBuilder::new();
         let source = decoder.utf8_passthru(true).strip_bom(true).build(source);
         let mut source = BufReader::with_capacity(1 << 16, source);
-        let (mut rows, mut tickets, mut text) = (Vec::new(), Vec::new(), Vec::new());
-        for line in 1.. {
-            let fault = |message| TraceError { line, message };
-            match read_line(&mut source, &mut text) {
-                Ok(false) => break,
-                Ok(true) => progress(line),
-                Err(error) => return Err(fault(error.to_string())),
+        let (mut trace, mut done) = (Self::default(), 0);
+        loop {
+            let (mut lines, mut bytes) = (Vec::new(), 0);
+            while bytes < BATCH_BYTES {
+                let (mut text, line) = (Vec::new(), done + lines.len() + 1);
+                match read_line(&mut source, &mut text) {
+                    Ok(false) => break,
+                    Ok(true) => progress(line),
+                    Err(error) => return Err(TraceError { line, message: error.to_string() }),
+                }
+                bytes += text.len() + size_of_val(&text);
+                lines.push((line, text));
             }
-            if let Some(Arrival { at, cancel_at, ticket }) = parse(&text).map_err(fault)? {
-                let start = tickets.len();
-                ticket.encode(&mut tickets).expect("a vector grows");
-                let (source, id) =
-                    (Source { line, repeats: None }, FixedState::default().hash_one(&ticket.id));
-                rows.push(Row { at, cancel_at, source, id, ticket: start..tickets.len() });
+            if lines.is_empty() {
+                break;
             }
+            done += lines.len();
+            trace.extend(&lines)?;
         }
-        let content = |row: &Row| (&tickets[row.ticket.clone()], row.cancel_at);
-        rows.sort_by(|a, b| a.at.cmp(&b.at).then_with(|| content(a).cmp(&content(b))));
-        let mut trace = Self { rows, tickets };
+        let content = |row: &Row| (&trace.tickets[row.ticket.clone()], row.cancel_at);
+        trace.rows.sort_by(|a, b| a.at.cmp(&b.at).then_with(|| content(a).cmp(&content(b))));
         trace.find_repeats();
         Ok(trace)
+    }
+
+    /// Parses on two threads, as many as the replay itself uses.
+    fn extend(&mut self, lines: &[(usize, Vec<u8>)]) -> Result<(), TraceError> {
+        let ((early, late), mut rest) = (lines.split_at(lines.len() / 2), Self::default());
+        std::thread::scope(|scope| {
+            let helper = scope.spawn(|| late.iter().try_for_each(|line| rest.push(line)));
+            early.iter().try_for_each(|line| self.push(line))?;
+            helper.join().expect("parsing does not panic")
+        })?;
+        let offset = self.tickets.len();
+        self.tickets.append(&mut rest.tickets);
+        let moved =
+            |row: Row| Row { ticket: offset + row.ticket.start..offset + row.ticket.end, ..row };
+        self.rows.extend(rest.rows.into_iter().map(moved));
+        Ok(())
+    }
+
+    fn push(&mut self, &(line, ref text): &(usize, Vec<u8>)) -> Result<(), TraceError> {
+        let arrival = parse(text).map_err(|message| TraceError { line, message })?;
+        if let Some(Arrival { at, cancel_at, ticket }) = arrival {
+            let (start, source) = (self.tickets.len(), Source { line, repeats: None });
+            ticket.encode(&mut self.tickets).expect("a vector grows");
+            let id = FixedState::default().hash_one(&ticket.id);
+            self.rows.push(Row { at, cancel_at, source, id, ticket: start..self.tickets.len() });
+        }
+        Ok(())
     }
 
     fn find_repeats(&mut self) {

@@ -1,7 +1,8 @@
 //! Finds the price of waiting that gives a queue its best matches within a studio's targets.
 //!
 //! 1. The trace is replayed as configured, and at prices that double from very low to very high.
-//! 2. The gap below the best price that meets the targets is halved a few times.
+//! 2. If a price next to the best makes closer matches but misses a target, the gap between the
+//!    two is halved a few times.
 //!
 //! Whatever is recommended was itself replayed. Nothing is interpolated.
 
@@ -15,7 +16,7 @@ use crate::model::{Band, Rules};
 /// Powers of two. On a scale of 400 points, a second is worth from 0.06 points to 128.
 const DOUBLINGS: std::ops::RangeInclusive<i32> = -4..=7;
 const USUAL_SCALE: f64 = 400.0;
-/// These bring the price within a tenth of the lowest that would do.
+/// These bring the price within a tenth of the one at which a target is lost.
 const HALVINGS: usize = 3;
 
 /// What was tried for one queue.
@@ -67,12 +68,14 @@ impl Tuner<'_> {
             let prices = DOUBLINGS.map(|power| unit.unwrap_or(1.0) * 2f64.powi(power));
             let mut trials = prices.map(&mut attempt).collect::<io::Result<Vec<_>>>()?;
             for _ in 0..HALVINGS {
-                let best = tuning.best_of(trials.iter().map(|(_, trial)| trial));
-                let Some(at) = best.filter(|&at| at > 0 && !tuning.accepts(&trials[at - 1].1))
-                else {
+                let Some(at) = tuning.best_of(trials.iter().map(|(_, trial)| trial)) else { break };
+                let tempting = |other: &usize| {
+                    trials.get(*other).is_some_and(|t| t.1.mismatch() < trials[at].1.mismatch())
+                };
+                let Some(other) = [at.wrapping_sub(1), at + 1].into_iter().find(tempting) else {
                     break;
                 };
-                trials.insert(at, attempt((trials[at - 1].0 * trials[at].0).sqrt())?);
+                trials.insert(at.max(other), attempt((trials[other].0 * trials[at].0).sqrt())?);
             }
             tuning.trials.extend(trials.into_iter().map(|(_, trial)| trial));
         }
