@@ -60,6 +60,7 @@ async fn demo(target: &Target, duration: Duration) -> anyhow::Result<()> {
             duration,
             connections,
             waiting: 0,
+            returning: None,
             play_time,
             simulate_servers: true,
         };

@@ -31,6 +31,9 @@ pub struct Load {
     /// Tickets to park first, too far apart in rating to match
     #[arg(long, value_name = "N", default_value_t = 0)]
     waiting: usize,
+    /// Import the ratings of this many parties first, then queue them in turn with no ratings
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=50_000_000))]
+    returning: Option<u32>,
     /// A name on the node's certificate
     #[arg(long, value_name = "NAME", default_value = "localhost")]
     server_name: String,
@@ -43,6 +46,10 @@ impl Load {
     pub fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
         let queue = queue_named(&config.rules, &self.queue)?;
+        ensure!(
+            self.returning.is_none() || self.via != Via::Quic,
+            "`--returning` needs a backend's door: `--via gateway` or `--via http`"
+        );
         let server = &config.server;
         ensure!(server.listen.port() != 0, "`listen` has port 0, so the node's port is unknown");
         let shards = config.rules.shards().map(|shard| server.shard_address(shard.index()));
@@ -55,6 +62,7 @@ impl Load {
             duration: self.duration,
             connections: self.connections.map(|count| count as usize),
             waiting: self.waiting,
+            returning: self.returning.map(|parties| parties as usize),
             play_time: Duration::ZERO,
             simulate_servers: true,
         };

@@ -94,6 +94,17 @@ async fn every_door_accounts_for_every_ticket_and_leaves_none_waiting() {
     .await;
 }
 
+#[tokio::test]
+async fn returning_players_play_on_their_stored_ratings() {
+    let mut server = Server::start(RANKED);
+    let run = load(&mut server, "--queue ranked --rate 200 --duration 1s --returning 30", |_| ());
+    assert_accounted_for(&run);
+    let (_, page) = server.call("GET /v1/events?limit=1", Value::Null).await;
+    let route = format!("GET /v1/players/{}", page["events"][0]["player"].as_str().unwrap());
+    let (_, player) = server.call(&route, Value::Null).await;
+    assert!(count(&player["ratings"]["ranked"], "games") > 0, "{player}");
+}
+
 #[test]
 fn tickets_live_a_whole_life_with_ready_checks_and_registered_servers() {
     let rules = format!("{RANKED}\nready_check = '30s'\n[fleet]\nprovisioner = 'servers'");

@@ -105,6 +105,11 @@ impl Target {
         })
     }
 
+    /// A backend's token.
+    pub(super) fn backend(&self) -> String {
+        self.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE)
+    }
+
     /// How to reach the shard with this index.
     pub fn options(&self, shard: usize) -> Options {
         let options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
@@ -147,7 +152,7 @@ impl<T: Send + 'static> Doors<T> {
             .map(|line| connector(line, if line < backends { expected } else { 1 }))
             .collect::<Result<Vec<_>, _>>()?;
 
-        let backend = target.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE);
+        let backend = target.backend();
         let open = async |line: usize| {
             let (connector, token) = match line.checked_sub(backends) {
                 None => (&connectors[line], backend.clone()),

@@ -8,6 +8,7 @@ mod crowd;
 mod doors;
 mod http;
 mod ledger;
+mod regulars;
 mod report;
 mod run;
 mod servers;

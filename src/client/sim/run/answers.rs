@@ -182,5 +182,6 @@ impl Run {
 
     fn release(&mut self, ticket: usize) {
         self.doors.release(self.ledger.line(ticket), ticket);
+        self.regulars.iter_mut().for_each(|regulars| regulars.release(ticket));
     }
 }

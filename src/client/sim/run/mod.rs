@@ -16,6 +16,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, timeout_at};
 use super::crowd::Crowd;
 use super::doors::Doors;
 use super::ledger::{Ledger, Stage};
+use super::regulars::Regulars;
 use super::{Report, Target, Via};
 use crate::client::{Error, Event};
 use crate::model::Provisioner;
@@ -45,6 +46,8 @@ pub struct Plan {
     pub connections: Option<usize>,
     /// Tickets to park first.
     pub waiting: usize,
+    /// Arrivals are drawn from this many parties whose ratings the node keeps.
+    pub returning: Option<usize>,
     /// From a match to its result.
     pub play_time: Duration,
     /// Whether to register game servers, if the node takes them.
@@ -71,6 +74,7 @@ enum Asked {
 pub struct Run {
     plan: Plan,
     crowd: Crowd,
+    regulars: Option<Regulars>,
     doors: Doors<Asked>,
     events: UnboundedReceiver<Event<Asked>>,
     ledger: Ledger,
@@ -101,6 +105,10 @@ impl Run {
     /// Opens every connection of the plan.
     pub async fn connect(target: &Target, plan: Plan) -> anyhow::Result<Self> {
         let crowd = Crowd::new(target.rules.clone(), plan.queue, plan.waiting, rand::random())?;
+        let regulars = match plan.returning {
+            Some(parties) => Some(Regulars::import(target, plan.queue, parties).await?),
+            None => None,
+        };
         let (sender, events) = unbounded_channel();
         let doors = Doors::open(target, &plan, &crowd, sender).await?;
         let arrivals = (plan.rate * plan.duration.as_secs_f64()).ceil() as usize;
@@ -109,6 +117,7 @@ impl Run {
             poll_every: target.rules.queues[plan.queue].tick,
             plan,
             crowd,
+            regulars,
             doors,
             events,
             on_match: None,
@@ -229,7 +238,13 @@ impl Run {
         let number = self.ledger.next_number();
         self.ledger.arrived(line);
         if let Some(line) = line {
-            self.send(line, Command::Join(self.ticket(number)), Asked::Join(number));
+            let ticket = match self.regulars.as_mut().filter(|_| number >= self.plan.waiting) {
+                Some(regulars) => {
+                    regulars.queue(number, self.crowd.ticket_id(number), self.doors.region(line))
+                }
+                None => self.ticket(number),
+            };
+            self.send(line, Command::Join(ticket), Asked::Join(number));
         }
     }
 
