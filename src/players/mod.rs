@@ -47,7 +47,7 @@ pub trait Shelf {
     type Error;
 
     /// The default profile, for a player who has none.
-    fn get(&self, player: &str) -> Result<Profile, Self::Error>;
+    fn get(&mut self, player: &str) -> Result<Profile, Self::Error>;
 
     fn put(&mut self, player: String, profile: Profile);
 }
@@ -58,7 +58,7 @@ pub type Memory = BTreeMap<String, Profile>;
 impl Shelf for Memory {
     type Error = Infallible;
 
-    fn get(&self, player: &str) -> Result<Profile, Infallible> {
+    fn get(&mut self, player: &str) -> Result<Profile, Infallible> {
         Ok(BTreeMap::get(self, player).cloned().unwrap_or_default())
     }
 

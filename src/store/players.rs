@@ -3,6 +3,9 @@
 //! The journal is its write-ahead log, so fjall's own is not used. A *save* adds one sorted table
 //! to fjall, in one atomic step, with every changed profile and the log position that they
 //! reflect. After a crash the store is at its last save, and reads the log from there.
+//!
+//! A row's key is the digest of the player's id, since short keys are the quickest to search. Its
+//! value is the length of the id in one byte, the id, and the encoded profile.
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -10,18 +13,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
-use fjall::config::{BlockSizePolicy, PartitioningPolicy, RestartIntervalPolicy};
+use fjall::config::{BlockSizePolicy, CompressionPolicy, PinningPolicy, RestartIntervalPolicy};
 use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use foldhash::{HashMap, HashMapExt};
 use prost::Message;
 
 use super::error::{At, StoreError};
 use super::log::Log;
-use crate::model::Rules;
+use crate::model::{Key, Rules};
 use crate::players::{Follower, Profile, Shelf};
 
-/// The key of the log position. No player's id is this, since it is not UTF-8, and it sorts last.
-const POSITION: &[u8] = &[0xff];
+/// The key of the log position. It is longer than any digest, so it sorts after them all.
+const POSITION: &[u8] = &[0xff; 17];
 /// A save is due after any of these. They bound the memory held and the work of a restart, and
 /// are large because each save brings nearer a compaction of all that is stored.
 const SAVE_PROFILES: usize = 100_000;
@@ -29,13 +32,19 @@ const SAVE_BYTES: usize = 32 << 20;
 const SAVE_RECORDS: u64 = 400_000;
 /// Records that a follower may have noted before it stops to apply them.
 const MAX_BACKLOG: usize = 20_000;
-/// It is for filters and indexes. Players come in no order, so few data blocks are read twice.
-const CACHE_BYTES: u64 = 32 << 20;
+/// The cache is for new tables' filters and indexes, since few data blocks are read twice. It has
+/// four parts for each core, and each of those must fit in a part.
+const CACHE_BYTES_PER_CORE: u64 = 8 << 20;
+/// Rows remembered from a player's join, to spare their result a read. At a hundred players a
+/// second, one lasts about twenty minutes.
+const RECALLED: usize = 1 << 17;
 
-/// Encoded profiles.
-type Table = HashMap<String, Box<[u8]>>;
+type Row = Box<[u8]>;
+type Table = HashMap<Key, Row>;
 
 pub struct PlayerStore {
+    /// Rows as they were last read from disk, each in the one place that its key allows.
+    recalled: Vec<Option<(Key, Row)>>,
     /// Changed since the last save began.
     fresh: Table,
     fresh_bytes: usize,
@@ -67,6 +76,7 @@ impl PlayerStore {
         let disk = Disk::open(data_dir.join("players"))?;
         let (position, path) = (disk.saved.load(Ordering::Relaxed), disk.path.clone());
         let store = Self {
+            recalled: vec![None; RECALLED],
             fresh: Table::new(),
             fresh_bytes: 0,
             previous: Arc::default(),
@@ -135,22 +145,32 @@ impl PlayerStore {
 impl Shelf for PlayerStore {
     type Error = StoreError;
 
-    fn get(&self, player: &str) -> Result<Profile, StoreError> {
-        let profile = match self.fresh.get(player).or_else(|| self.previous.get(player)) {
-            Some(recent) => Profile::decode(&recent[..]),
-            None => {
-                let found = self.disk.profiles.get(player);
-                let found = found.map_err(|error| failure(error, &self.disk.path))?;
-                Profile::decode(found.as_deref().unwrap_or_default())
-            }
-        };
-        profile.map_err(StoreError::Unreadable)
+    fn get(&mut self, player: &str) -> Result<Profile, StoreError> {
+        let key = Key::of(player);
+        let place = &mut self.recalled[key.fingerprint() as usize % RECALLED];
+        let recalled = place.as_ref().filter(|(held, _)| *held == key).map(|(_, row)| row);
+        let row =
+            match recalled.or_else(|| self.fresh.get(&key)).or_else(|| self.previous.get(&key)) {
+                Some(row) => row,
+                None => {
+                    let found = self.disk.profiles.get(key.to_bytes());
+                    let found = found.map_err(|error| failure(error, &self.disk.path))?;
+                    &place.insert((key, found.as_deref().unwrap_or_default().into())).1
+                }
+            };
+        Profile::decode(row.get(1 + player.len()..).unwrap_or_default())
+            .map_err(StoreError::Unreadable)
     }
 
     fn put(&mut self, player: String, profile: Profile) {
-        let encoded = profile.encode_to_vec();
-        self.fresh_bytes += encoded.len();
-        self.fresh_bytes -= self.fresh.insert(player, encoded.into()).map_or(0, |old| old.len());
+        let key = Key::of(&player);
+        self.recalled[key.fingerprint() as usize % RECALLED].take_if(|(held, _)| *held == key);
+        let mut row = Vec::with_capacity(1 + player.len() + profile.encoded_len());
+        row.push(player.len() as u8);
+        row.extend_from_slice(player.as_bytes());
+        profile.encode(&mut row).expect("the buffer grows");
+        self.fresh_bytes += row.len();
+        self.fresh_bytes -= self.fresh.insert(key, row.into()).map_or(0, |old| old.len());
     }
 }
 
@@ -167,12 +187,16 @@ impl Disk {
         // Every read is of one profile, so blocks are small and quick to search.
         let options = || {
             KeyspaceCreateOptions::default()
+                .data_block_compression_policy(CompressionPolicy::disabled())
                 .data_block_size_policy(BlockSizePolicy::all(2048))
-                .data_block_restart_interval_policy(RestartIntervalPolicy::all(2))
-                .index_block_partitioning_policy(PartitioningPolicy::all(false))
+                .data_block_restart_interval_policy(RestartIntervalPolicy::all(1))
+                .index_block_pinning_policy(PinningPolicy::all(true))
+                .filter_block_pinning_policy(PinningPolicy::all(true))
         };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
         let open = || {
-            let builder = Database::builder(&path).cache_size(CACHE_BYTES).worker_threads(1);
+            let builder =
+                Database::builder(&path).cache_size(CACHE_BYTES_PER_CORE * cores).worker_threads(1);
             let database = builder.open()?;
             let profiles = database.keyspace("profiles", options)?;
             let position = profiles.get(POSITION)?.map(|bytes| u64::decode(&bytes[..]));
@@ -184,10 +208,10 @@ impl Disk {
     }
 
     fn save(&self, table: &Table, position: u64) -> fjall::Result<()> {
-        let mut rows: Vec<_> = table.iter().map(|(id, profile)| (id.as_bytes(), profile)).collect();
-        rows.sort_unstable_by_key(|row| row.0);
+        let mut rows: Vec<_> = table.iter().map(|(key, row)| (key.to_bytes(), row)).collect();
+        rows.sort_unstable_by_key(|row| u128::from_be_bytes(row.0));
         let mut ingestion = self.profiles.start_ingestion()?;
-        rows.into_iter().try_for_each(|(id, profile)| ingestion.write(id, &profile[..]))?;
+        rows.into_iter().try_for_each(|(key, row)| ingestion.write(key, &row[..]))?;
         ingestion.write(POSITION, position.encode_to_vec())?;
         ingestion.finish()?;
         self.saved.store(position, Ordering::Release);
