@@ -109,7 +109,18 @@ impl Shard {
                 uncertainty: given.map_or(0.0, |skill| skill.uncertainty),
             }
         });
+        let mut seats: Vec<_> = seats.collect();
+        // A team of bots alone is no opponent, or beating bots would be a way to climb.
+        for (&bots, team) in game.bots.iter().zip(0..) {
+            if seats.iter().any(|seat| seat.team == team) {
+                let ratings =
+                    places().map(|(_, ticket, member)| ticket.skill(member, queue).rating);
+                let rating = ratings.sum::<f64>() / game.seats.len() as f64;
+                let bot = LineupSeat { team, rating, ..LineupSeat::default() };
+                seats.extend(std::iter::repeat_n(bot, bots.into()));
+            }
+        }
         let elo = queue.rating_model == Model::Elo;
-        Some(Lineup { queue: queue.name.clone(), elo, seats: seats.collect() }.encode_to_vec())
+        Some(Lineup { queue: queue.name.clone(), elo, seats }.encode_to_vec())
     }
 }

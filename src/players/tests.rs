@@ -19,7 +19,8 @@ const MINUTE: Duration = Duration::from_mins(1);
 fn rules() -> Arc<Rules> {
     let text = "server.rooms = 10
         queue.duel = { teams = 2, team_size = 1, rating_band = 100 }
-        queue.blitz = { teams = 2, team_size = 1, rating_band = 100, rating_model = 'elo' }";
+        queue.blitz = { teams = 2, team_size = 1, rating_band = 100, rating_model = 'elo' }
+        queue.practice = { teams = 2, team_size = 2, bots_after = '1s' }";
     Config::parse(text).unwrap().rules
 }
 
@@ -215,4 +216,21 @@ fn a_locked_player_is_refused_and_leaves_nothing_behind() {
     node.send(Command::LiftPenalty(wire::PlayerId { player: "a".into() }));
     node.join("a", &["duel"], None);
     assert_eq!(node.answers(), ["done", "queued"]);
+}
+
+#[test]
+fn bots_share_a_teams_change_and_beating_bots_alone_earns_nothing() {
+    for (humans, changes) in [(&["a"][..], &[0.0][..]), (&["a", "b", "c"], &[88.0; 3])] {
+        let mut node = Node::new();
+        humans.iter().for_each(|human| node.join(human, &["practice"], None));
+        node.0.advance(node.0.now() + MINUTE);
+        let match_id = "m1".into();
+        let result = wire::MatchResult { match_id, ranks: vec![1, 2], leavers: Vec::new() };
+        node.send(Command::ReportResult(result));
+        let change = |human: &&str| {
+            let record = read(&mut node.0.players, human, Date(0));
+            (record.ratings["practice"].rating - 1500.0).abs().round()
+        };
+        assert_eq!(humans.iter().map(change).collect::<Vec<_>>(), changes);
+    }
 }
