@@ -20,6 +20,8 @@ use crate::wire::journal::Record;
 const PACE: Duration = Duration::from_millis(2);
 /// A quiet node writes its clock this often, which bounds the age that a crash takes from a ticket.
 const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
+/// How soon a segment goes once nobody needs it. Looking costs a listing of the directory.
+const TRIM_INTERVAL: Duration = Duration::from_secs(2);
 /// A sweep reads every outcome, so it is rare. Memory holds this much more than the retention.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(20);
 
@@ -156,7 +158,7 @@ pub fn keep_house(
 ) -> Result<(), StoreError> {
     let (mut swept, mut last) = (Instant::now(), 0);
     loop {
-        match complete.recv_timeout(SWEEP_INTERVAL.saturating_sub(swept.elapsed())) {
+        match complete.recv_timeout(TRIM_INTERVAL) {
             Ok(segment) => last = complete.try_iter().last().unwrap_or(segment),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Ok(()),

@@ -179,9 +179,6 @@ async fn ratings_outlive_the_log_that_held_them() {
     assert_eq!(server.call("GET /v1/events?from=0", Value::Null).await.0, 200);
     server.import(5..105).await;
     let expired = eventually(async || {
-        // A node trims as it starts, and otherwise only now and then.
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        server.restart();
         Some(server.call("GET /v1/events?from=0", Value::Null).await).filter(|got| got.0 != 200)
     });
     let (status, problem) = expired.await;
