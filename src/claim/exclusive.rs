@@ -9,8 +9,8 @@ use dashmap::{DashMap, Entry};
 pub type Table<K, V> = DashMap<K, V, foldhash::fast::RandomState>;
 
 /// A stripe is locked while it grows or is swept. With this many, one of a table of six million
-/// takes about a tenth of a millisecond.
-pub const STRIPES: usize = 1024;
+/// takes about half a millisecond. More would crowd the cache with their locks.
+pub const STRIPES: usize = 256;
 
 /// `stripes` is a power of two above one.
 pub fn table<K: Eq + Hash, V>(stripes: usize) -> Table<K, V> {

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Hub;
 use super::hub::Mail;
@@ -17,7 +17,7 @@ use crate::store::{Appender, Batch, Checkpointer, Segment, Spares, StoreError};
 use crate::wire::journal::Record;
 
 /// The least time between the starts of two syncs. Syncing flat out would cost most of a core.
-const PACE: Duration = Duration::from_millis(2);
+const PACE: Duration = Duration::from_millis(1);
 /// A quiet node writes its clock this often, which bounds the age that a crash takes from a ticket.
 const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 /// How soon a segment goes once nobody needs it. Looking costs a listing of the directory.
@@ -85,11 +85,14 @@ impl Submissions {
         self.arrived.notify_one();
     }
 
-    fn take(&self, group: &mut Group) {
+    /// Waits for records, and then until `earliest`.
+    fn take(&self, group: &mut Group, earliest: Instant) {
         let mut pending = self.pending.lock();
         if pending.marks.is_empty() {
             self.arrived.wait_for(&mut pending, CLOCK_INTERVAL);
         }
+        let early = earliest.saturating_duration_since(Instant::now());
+        MutexGuard::unlocked(&mut pending, || std::thread::sleep(early));
         std::mem::swap(&mut *pending, group);
     }
 }
@@ -101,9 +104,9 @@ pub fn write_journal(
     spares: &Receiver<Segment>,
     complete: &Sender<u64>,
 ) -> Result<(), StoreError> {
-    let mut group = Group::default();
+    let (mut group, mut earliest) = (Group::default(), Instant::now());
     while !hub.is_stopping() {
-        hub.journal.take(&mut group);
+        hub.journal.take(&mut group, earliest);
         if group.marks.is_empty() {
             if hub.directory.is_empty() {
                 continue;
@@ -125,7 +128,7 @@ pub fn write_journal(
         hub.durable.store(appender.position(), Ordering::Release);
         report_durable(hub, &mut group.marks);
         hub.journal.sync_times.lock().saturating_record(started.elapsed().as_micros() as u64);
-        std::thread::sleep(PACE.saturating_sub(started.elapsed()));
+        earliest = started + PACE;
     }
     Ok(())
 }

@@ -1,9 +1,7 @@
 //! A worker's inbox, and its two ways of sleeping.
 //!
-//! An idle worker *polls*: it wakes for mail and for its sockets. A worker that is waiting for the
-//! journal *naps*, and wakes for mail alone. Whatever it read meanwhile could not be answered
-//! before the next sync anyway, and a wake-up costs more than a request. So under load the journal
-//! sets the pace, and each pass takes a batch of packets.
+//! An idle worker *polls*: it wakes for mail and for its sockets. A busy one *naps* between beats,
+//! and wakes for mail alone.
 
 use std::io;
 use std::time::Duration;
@@ -13,9 +11,6 @@ use parking_lot::{Condvar, Mutex};
 
 /// The token of the poll event that only says there is mail.
 const WAKER: Token = Token(usize::MAX);
-
-/// A slow disk must not leave the sockets unread for long.
-const LONGEST_NAP: Duration = Duration::from_millis(3);
 
 pub struct Mailbox<M> {
     inner: Mutex<Inner<M>>,
@@ -54,10 +49,10 @@ impl<M> Mailbox<M> {
         std::mem::swap(&mut inner.mail, spare);
     }
 
-    pub fn nap(&self) {
+    pub fn nap(&self, longest: Duration) {
         let mut inner = self.inner.lock();
-        if inner.mail.is_empty() {
-            self.napping.wait_for(&mut inner, LONGEST_NAP);
+        if inner.mail.is_empty() && !longest.is_zero() {
+            self.napping.wait_for(&mut inner, longest);
         }
     }
 

@@ -10,6 +10,7 @@ mod journal;
 mod mailbox;
 mod matching;
 pub mod metrics;
+mod pace;
 mod players;
 mod worker;
 

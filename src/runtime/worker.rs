@@ -16,23 +16,18 @@ use tokio::sync::oneshot;
 use super::Hub;
 use super::hub::Mail;
 use super::journal::Group;
+use super::pace::Pace;
 use crate::engine::{Input, Origin, Output, Outputs, Request, Shard, histogram};
-use crate::matcher::Proposal;
 use crate::model::{SessionId, ShardId, Time};
 use crate::players::Query;
 use crate::wire::{Body, Response};
-
-/// A round can propose thousands of matches. Committing this many tickets a pass keeps the pass,
-/// and so every answer in it, to a millisecond or two.
-const PICKS_PER_PASS: usize = 384;
 
 pub struct Worker {
     index: usize,
     hub: Arc<Hub>,
     shards: Vec<Shard>,
     now: Time,
-    /// Each round's proposals that are still to be committed.
-    rounds: VecDeque<(ShardId, std::vec::IntoIter<Proposal>)>,
+    pace: Pace,
     calls: Slab<oneshot::Sender<Body>>,
     /// Microseconds from a request's arrival to its answer.
     pub(super) answer_times: Histogram<u64>,
@@ -53,7 +48,7 @@ impl Worker {
         let mut worker = Self {
             index,
             now: hub.clock.now(),
-            rounds: VecDeque::new(),
+            pace: Pace::default(),
             calls: Slab::new(),
             answer_times: histogram(),
             inbox: Vec::new(),
@@ -89,22 +84,45 @@ impl Worker {
         self.shards.iter().map(|shard| shard.stalled_for(self.now)).max().unwrap_or_default()
     }
 
-    /// Waits for mail, a deadline or (if `door` has time to spare) a packet, and fills `events`.
-    pub fn sleep(&self, poll: &mut Poll, events: &mut Events, door: Duration) -> io::Result<()> {
-        let mailbox = &self.hub.mailboxes[self.index];
-        let mut timeout = Duration::ZERO;
-        if self.shards.iter().any(Shard::awaits_journal) {
-            mailbox.nap();
-        } else if self.rounds.is_empty() {
-            let deadline = self.shards.iter().filter_map(Shard::next_deadline).min();
-            timeout = deadline.map_or(door, |deadline| door.min(self.hub.clock.until(deadline)));
-        }
+    /// Waits until there is something to do, and puts the sockets to read in `events`. `door` is
+    /// how long the door can wait, and is absent if it has work in hand.
+    pub fn sleep(
+        &self,
+        poll: &mut Poll,
+        events: &mut Events,
+        door: Option<Duration>,
+    ) -> io::Result<()> {
+        let (mailbox, clock) = (&self.hub.mailboxes[self.index], self.hub.clock);
+        let timeout = match (door, self.pace.naps_until()) {
+            (None, _) => Duration::ZERO,
+            (Some(_), Some(beat)) => {
+                mailbox.nap(clock.until(beat));
+                if clock.now() < beat {
+                    events.clear();
+                    return Ok(());
+                }
+                Duration::ZERO
+            }
+            (Some(door), None) => {
+                let deadlines = self.shards.iter().filter_map(Shard::next_deadline);
+                deadlines
+                    .chain(self.pace.next_commit())
+                    .map(|due| clock.until(due))
+                    .fold(door, Duration::min)
+            }
+        };
         mailbox.poll(poll, events, timeout)
+    }
+
+    /// The door has read this many packets.
+    pub fn count_packets(&mut self, packets: usize) {
+        self.pace.count(packets);
     }
 
     /// Starts a pass: takes the mail, and serves the deadlines that have come.
     pub fn work(&mut self, instant: Instant) {
         self.now = self.hub.clock.at(instant);
+        self.pace.advance(self.now);
         let mut inbox = std::mem::take(&mut self.inbox);
         self.hub.mailboxes[self.index].collect(&mut inbox);
         inbox.drain(..).for_each(|mail| self.open(mail));
@@ -131,19 +149,8 @@ impl Worker {
 
     /// Commits a share of the matcher's proposals.
     pub fn commit(&mut self) {
-        let mut picks = 0;
-        while picks < PICKS_PER_PASS {
-            let Some((shard, proposals)) = self.rounds.front_mut() else { break };
-            match (*shard, proposals.next()) {
-                (shard, Some(proposal)) => {
-                    picks += proposal.picks.len();
-                    self.give(shard, Input::Proposal(proposal));
-                }
-                (shard, None) => {
-                    self.rounds.pop_front();
-                    self.give(shard, Input::RoundEnded);
-                }
-            }
+        while let Some((shard, proposal)) = self.pace.next_proposal() {
+            self.give(shard, proposal.map_or(Input::RoundEnded, Input::Proposal));
         }
     }
 
@@ -160,7 +167,12 @@ impl Worker {
         match mail {
             Mail::Input(shard, input) => self.give(shard, input),
             Mail::Proposals(shard, proposals) => {
-                self.rounds.push_back((shard, proposals.into_iter()))
+                self.pace.add_round(
+                    shard,
+                    proposals,
+                    self.now,
+                    self.hub.rules.queue_of(shard).tick,
+                );
             }
             Mail::Response(session, response) => self.respond(session, response),
             Mail::Call(caller, command, reply) => {

@@ -30,6 +30,7 @@ use timers::{REVIEW_INTERVAL, Timers};
 
 /// Batches read from one socket in a pass, so that a flood cannot hold up answers.
 const READS_PER_PASS: usize = 32;
+const SMALL_PACKET: usize = 200;
 /// A handshake costs as much as a hundred requests.
 const HANDSHAKES_PER_PASS: usize = 8;
 /// Connections that have shown no token: from here on a new one must prove its address.
@@ -93,14 +94,14 @@ impl Door {
         }
     }
 
-    /// How long the door can go without a pass, if no packet comes.
-    pub fn patience(&self) -> Duration {
+    /// How long the door can go without a pass, if no packet comes. None if it has work in hand.
+    pub fn patience(&self) -> Option<Duration> {
         let busy = |port: &Port| port.readable || !port.endpoint.waiting.is_empty();
         if !self.touched.is_empty() || self.ports.iter().any(busy) {
-            return Duration::ZERO;
+            return None;
         }
         let next = self.timers.earliest().map_or(self.next_review, |due| due.min(self.next_review));
-        next.saturating_duration_since(Instant::now())
+        Some(next.saturating_duration_since(Instant::now()))
     }
 
     /// Reads the sockets, serves the timers, and gives the worker the requests that came.
@@ -111,7 +112,7 @@ impl Door {
             }
         }
         for port in 0..self.ports.len() {
-            self.read_socket(port, now);
+            worker.count_packets(self.read_socket(port, now));
             self.accept(port, worker, now);
         }
         while let Some(key) = self.timers.pop_due(now) {
@@ -156,11 +157,14 @@ impl Door {
         self.send(worker, now);
     }
 
-    fn read_socket(&mut self, port: usize, now: Instant) {
+    /// Returns how many packets' worth it read. A gateway's full packet holds several requests.
+    fn read_socket(&mut self, port: usize, now: Instant) -> usize {
+        let mut bytes = 0;
         let Port { socket, readable, endpoint, .. } = &mut self.ports[port];
         for _ in 0..READS_PER_PASS {
             *readable = *readable
                 && socket.receive(&mut self.read_buffer, |from, datagram| {
+                    bytes += datagram.len().max(SMALL_PACKET);
                     if datagram.first() == Some(&0) {
                         self.probes.answer(socket, from, datagram, now);
                     } else if let Some((key, event)) = endpoint.route(socket, from, datagram, now) {
@@ -172,6 +176,7 @@ impl Door {
                     }
                 });
         }
+        bytes / SMALL_PACKET
     }
 
     fn accept(&mut self, port: usize, worker: &Worker, now: Instant) {
