@@ -46,6 +46,8 @@ impl Node {
         let players =
             PlayerStore::open(&server.data_dir, Arc::clone(&rules), &mut opened.log(), position)?;
         let (unsaved, bytes) = (players.shelf.saved(), u64::from(server.event_log_mb) << 20);
+        // Recovery reads this many in about a second.
+        opened.checkpointer.min_segments = 10;
         opened.checkpointer.retention = Some(Retention { unsaved, bytes });
         recovery.set_date(Date::default() + SystemTime::UNIX_EPOCH.elapsed()?, opened.clock);
         let (directory, shards) = recovery.finish(opened.clock)?;

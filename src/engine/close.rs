@@ -1,6 +1,7 @@
 //! A ticket's way out, if it does not play.
 
 use super::home::Phase;
+use super::offer::Offered;
 use super::ready::Quit;
 use super::request::{Served, Step, too_late};
 use super::{Effect, Origin, Peer, Shard};
@@ -16,7 +17,7 @@ impl Shard {
         if let Some(step) = self.defer(ticket) {
             return Ok(step);
         }
-        let offer = self.entries[ticket.slot as usize].offer.clone();
+        let offer = self.entries[ticket.slot as usize].offer().cloned();
         if let Some(offer) = offer.filter(|offer| offer.check.is_none()) {
             self.withdraw(ticket.slot, Reason::Cancelled);
             let leaving =
@@ -42,8 +43,8 @@ impl Shard {
         actor: Option<&str>,
     ) -> Step {
         let entry = &self.entries[ticket.slot as usize];
-        if let Some(offer) = entry.offer.clone() {
-            let culprit = actor.filter(|_| origin.received >= entry.offer_known).map(str::to_owned);
+        if let Some(Offered { offer, known }) = entry.offered.as_deref() {
+            let culprit = actor.filter(|_| origin.received >= *known).map(str::to_owned);
             let quit = Quit { id: offer.game.id, ticket: ticket.key, reason, culprit };
             self.tell(offer.game.host, Peer::Quit(quit));
         }

@@ -25,7 +25,8 @@ impl Shard {
     pub(super) fn commit(&mut self, proposal: &Proposal) {
         let (queue, region) = (self.rules.queue_of(self.id), self.rules.region_of(self.id));
         let tickets = proposal.picks.iter().map(|pick| &*pick.listing.ticket);
-        let listed = proposal.picks.iter().all(|pick| self.index.contains(&pick.listing));
+        tickets.clone().for_each(Ticket::warm);
+        let listed = proposal.picks.iter().all(|pick| self.lists(&pick.listing));
         let wanted = listed && !self.belongs_elsewhere(tickets.clone());
         let Some(Ok(site)) = wanted.then(|| validate(proposal, queue, region.sites, self.now))
         else {
@@ -163,7 +164,7 @@ impl Shard {
         let lease_end = self.now + self.rules.queue_of(self.id).match_lease;
         self.enter(slot, Stage::Running(None), Some(lease_end));
         let Hosted { game, attempts, .. } = &self.hosted[slot as usize];
-        let view = Arc::new(game.view());
+        let view = Box::new(game.view());
         let matched = Matched {
             match_id: game.id.number(),
             r#match: view.encode_to_vec().into(),
@@ -174,10 +175,11 @@ impl Shard {
     }
 
     /// The assignment is durable.
-    pub(super) fn announce(&mut self, slot: u32, view: &Arc<wire::Match>) {
+    pub(super) fn announce(&mut self, slot: u32, view: wire::Match) {
         let game = Arc::clone(&self.hosted[slot as usize].game);
         self.directory.publish(&game);
         self.tally.count_match(&game.tickets, self.now);
-        self.tell_homes(&game, || Peer::Seated(Arc::clone(&game), Arc::clone(view)));
+        let mut view = Some(view);
+        self.tell_homes(&game, || Peer::Seated(Arc::clone(&game), view.take()));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::offer::Offer;
+use super::offer::Offered;
 use super::presence::Presence;
 use super::request::{Served, Step, member_of};
 use super::review::Told;
@@ -13,6 +13,9 @@ use crate::matcher::Listing;
 use crate::model::{Placement, SessionId, Ticket, Time, check_latency};
 use crate::wire::journal::{Fact, LatencyReported};
 use crate::wire::{LatencyReport, Need, Reason};
+
+/// The cursor of [`super::entries::Entries`] that finds timeouts.
+const DEADLINE: usize = 0;
 
 pub(super) struct Entry {
     pub ticket: Arc<Ticket>,
@@ -30,13 +33,7 @@ pub(super) struct Entry {
     /// Its players' own connections, if any has ever followed it.
     pub presence: Option<Box<Presence>>,
     /// The unfinished match that it is in.
-    pub offer: Option<Arc<Offer>>,
-    /// A request that arrives before this time may have been sent in ignorance of that offer.
-    pub offer_known: Time,
-    /// Why its last match fell through.
-    pub setback: Reason,
-    /// Its matches that got no server.
-    pub failures: u8,
+    pub offered: Option<Box<Offered>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,10 +50,7 @@ impl Entry {
         ticket.region.store(placement.region, Ordering::Relaxed);
         Self {
             presence,
-            offer: None,
-            offer_known: Time::NEVER,
-            setback: Reason::Unspecified,
-            failures: 0,
+            offered: None,
             ticket,
             placement,
             phase: Phase::Joining,
@@ -83,18 +77,47 @@ impl Shard {
         Listing::new(ticket, self.rules.queue_of(self.id))
     }
 
-    /// Just after the last instant at which a ticket of this home may match.
-    pub(super) fn deadline(&self, ticket: &Ticket) -> (Time, Timer) {
-        let last = ticket.joined + self.rules.queue_of(self.id).max_wait;
-        (last + Duration::from_micros(1), Timer::Deadline(ticket.slot))
+    /// Whether a listing from a snapshot is still in the index.
+    pub(super) fn lists(&self, listing: &Listing) -> bool {
+        let ticket = &listing.ticket;
+        if ticket.home != self.id {
+            return self.index.contains(listing);
+        }
+        // The entry is needed soon anyway, so asking it saves a search.
+        let entry = self
+            .entries
+            .get(ticket.slot as usize)
+            .filter(|entry| Arc::ptr_eq(&entry.ticket, ticket));
+        entry.is_some_and(|entry| {
+            entry.listed && entry.placement.shards(&self.rules).contains(&self.id)
+        })
+    }
+
+    /// Just after the last instant at which the oldest ticket may match.
+    pub(super) fn next_timeout(&self) -> Option<Time> {
+        Some(
+            self.entries.joined_at(DEADLINE)?
+                + self.rules.queue_of(self.id).max_wait
+                + Duration::from_micros(1),
+        )
+    }
+
+    pub(super) fn time_out(&mut self, most: usize) {
+        let cutoff = self.now.before(self.rules.queue_of(self.id).max_wait);
+        for _ in 0..most {
+            let Some(slot) = self.entries.pass(DEADLINE, cutoff) else { break };
+            self.withdraw(slot, Reason::Timeout);
+        }
     }
 
     /// Lists or unlists a ticket everywhere, to suit its state.
     pub(super) fn relist(&mut self, slot: u32) {
         let entry = &self.entries[slot as usize];
         let in_play =
-            entry.phase == Phase::Queued && entry.leaving.is_none() && entry.offer.is_none();
-        self.set_listed(slot, in_play && !entry.away() && !self.resting.contains_key(&slot));
+            entry.phase == Phase::Queued && entry.leaving.is_none() && entry.offered.is_none();
+        let resting =
+            self.hardships.get(&slot).is_some_and(|hardship| hardship.rests_until.is_some());
+        self.set_listed(slot, in_play && !entry.away() && !resting);
     }
 
     fn set_listed(&mut self, slot: u32, listed: bool) {
@@ -112,12 +135,12 @@ impl Shard {
     /// Takes a ticket out of every index and timer.
     pub(super) fn shelve(&mut self, slot: u32) {
         self.set_listed(slot, false);
-        self.timers.remove(&self.deadline(&self.entries[slot as usize].ticket));
         self.stop_grace(slot);
         if let Some(timer) = self.widening(slot) {
             self.timers.remove(&timer);
         }
-        if let Some(until) = self.resting.remove(&slot) {
+        if let Some(until) = self.hardships.remove(&slot).and_then(|hardship| hardship.rests_until)
+        {
             self.timers.remove(&(until, Timer::Rest(slot)));
         }
     }
@@ -164,7 +187,7 @@ impl Shard {
         ticket.set_latency(member_of(ticket, &report.player)?, &report.latency, &self.rules);
         self.follow_latency(ticket.slot);
         let entry = &self.entries[ticket.slot as usize];
-        if entry.offer.is_none() && self.obstacle(entry) == Some(Need::Latency) {
+        if entry.offered.is_none() && self.obstacle(entry) == Some(Need::Latency) {
             self.notify_waiting(ticket.slot);
         }
         let fact = Fact::LatencyReported(LatencyReported { report: Some(report.clone()) });

@@ -131,12 +131,11 @@ impl Shard {
 
     /// Puts a ticket in play.
     pub(super) fn open(&mut self, slot: u32) {
-        self.timers.insert(self.deadline(&self.entries[slot as usize].ticket));
         self.timers.extend(self.widening(slot));
         self.entries[slot as usize].phase = Phase::Queued;
         self.review_presence(slot);
         // A ticket may be recovered in the middle of a match, which then holds its word.
-        if self.entries[slot as usize].offer.is_none() {
+        if self.entries[slot as usize].offered.is_none() {
             self.give_back(slot);
         }
     }

@@ -121,7 +121,7 @@ impl Shard {
     }
 
     /// Sends a message to each shard that is home to one of a match's tickets.
-    pub(super) fn tell_homes(&mut self, game: &Match, message: impl Fn() -> Peer) {
+    pub(super) fn tell_homes(&mut self, game: &Match, mut message: impl FnMut() -> Peer) {
         let mut homes: SmallVec<[ShardId; 16]> =
             game.tickets.iter().map(|ticket| ticket.home).collect();
         homes.sort_unstable();

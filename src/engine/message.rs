@@ -74,8 +74,9 @@ pub enum Peer {
     NoRoom(Arc<Ticket>),
     /// To the homes of a match's tickets: how far it has durably got.
     Offered(Arc<Offer>),
-    /// To the homes of a match's tickets: it is assigned.
-    Seated(Arc<Match>, Arc<wire::Match>),
+    /// To the homes of a match's tickets: it is assigned. One gets the view that was journaled, to
+    /// save it making another.
+    Seated(Arc<Match>, Option<wire::Match>),
     /// To the homes of a match's tickets: it fell through, and their words are yours to give back.
     Returned(Arc<Setback>),
     /// To a host: a ticket in a ready check wants out.

@@ -19,6 +19,7 @@ mod capacity;
 mod close;
 mod commit;
 mod directory;
+mod entries;
 mod finish;
 mod forecast;
 mod home;
@@ -61,7 +62,6 @@ use crate::matcher::{Index, Snapshot};
 use crate::model::{Date, MatchId, Rules, ShardId, Time};
 use crate::wire::journal::{Fact, Record};
 use crate::wire::{self, Body, Reason};
-use home::Entry;
 use matches::{Hosted, Venue};
 
 /// The shard that also keeps what belongs to the whole node: parties, game servers, and whatever
@@ -78,7 +78,7 @@ pub struct Shard {
     out: Outputs,
 
     /// The tickets whose home this is.
-    entries: Slab<Entry>,
+    entries: entries::Entries,
     /// Requests that wait for a ticket's next durable change, by its slot.
     parked: BTreeMap<u32, Vec<Request>>,
     /// The tickets that may match here, from any home.
@@ -90,8 +90,8 @@ pub struct Shard {
     revoking: Slab<allocate::Revocation>,
     /// Where each is in `revoking`.
     revocations: BTreeMap<Attempt, u32>,
-    /// When each ticket that is backing off after a failed allocation is listed again.
-    resting: BTreeMap<u32, Time>,
+    /// By slot, for the few tickets that have had a match fall through.
+    hardships: BTreeMap<u32, offer::Hardship>,
     cohorts: amnesty::Cohorts,
     /// These two are empty except in the steward.
     registry: registry::Registry,
@@ -100,7 +100,8 @@ pub struct Shard {
     round: Round,
     /// None if nobody will read an estimate.
     forecast: Option<forecast::Forecast>,
-    reviews: review::Reviews,
+    /// Whether a review is scheduled.
+    reviewing: bool,
 
     /// Questions to the player store, oldest first.
     asked: VecDeque<players::Asked>,
@@ -116,7 +117,6 @@ pub struct Shard {
 /// One that names a slot in one of the shard's slabs is removed before that slot is reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
-    Deadline(u32),
     Grace(u32),
     Rest(u32),
     Widen(u32),
@@ -154,7 +154,7 @@ enum Effect {
     Count(u32),
     Announce {
         slot: u32,
-        view: Arc<wire::Match>,
+        view: Box<wire::Match>,
     },
     Return {
         slot: u32,
@@ -193,21 +193,21 @@ impl Shard {
             now: Time::default(),
             calendar: Default::default(),
             out: Outputs::default(),
-            entries: Slab::new(),
+            entries: Default::default(),
             parked: BTreeMap::new(),
             index: Index::default(),
             hosted: Slab::new(),
             venues: BTreeMap::new(),
             revoking: Slab::new(),
             revocations: BTreeMap::new(),
-            resting: BTreeMap::new(),
+            hardships: BTreeMap::new(),
             cohorts: amnesty::Cohorts::default(),
             registry: registry::Registry::default(),
             parties: party::Parties::default(),
             timers: BTreeSet::new(),
             round: Round::Idle,
             forecast: Some(Default::default()),
-            reviews: Default::default(),
+            reviewing: false,
             asked: VecDeque::new(),
             written: 0,
             durable: 0,
@@ -243,11 +243,11 @@ impl Shard {
 
     /// When the driver next owes this shard an [`Input::Tick`].
     pub fn next_deadline(&self) -> Option<Time> {
-        let timer = self.timers.first().map(|&(due, _)| due);
-        match self.round {
-            Round::DueAt(due) => Some(timer.map_or(due, |timer| timer.min(due))),
-            Round::Idle | Round::RunningSince(_) => timer,
-        }
+        let round = if let Round::DueAt(due) = self.round { Some(due) } else { None };
+        [round, self.timers.first().map(|&(due, _)| due), self.next_timeout()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// The number to report in [`Input::Durable`] once every record so far is.
@@ -277,7 +277,7 @@ impl Shard {
             + self.parked.len()
             + self.effects.len()
             + self.revoking.len()
-            + self.resting.len();
+            + self.hardships.len();
         Tally { waiting, running, bookkeeping, ..self.tally.clone() }
     }
 
@@ -287,6 +287,7 @@ impl Shard {
         }
         // After a stall or a restart, a great many can be due at once. The rest stay due.
         const TIMERS_PER_TICK: usize = 512;
+        self.time_out(TIMERS_PER_TICK);
         for _ in 0..TIMERS_PER_TICK {
             let Some(&(due, timer)) = self.timers.first().filter(|(due, _)| *due <= self.now)
             else {
@@ -294,7 +295,6 @@ impl Shard {
             };
             self.timers.pop_first();
             match timer {
-                Timer::Deadline(slot) => self.withdraw(slot, Reason::Timeout),
                 Timer::Review => self.review_tickets(),
                 Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
                 Timer::Rest(slot) => self.stop_resting(slot),
@@ -367,7 +367,7 @@ impl Shard {
                 Effect::Release { slot, reason } => self.release(slot, reason, at),
                 Effect::Offer(offer) => self.spread_offer(&offer),
                 Effect::Count(slot) => self.spread_count(slot),
-                Effect::Announce { slot, view } => self.announce(slot, &view),
+                Effect::Announce { slot, view } => self.announce(slot, *view),
                 Effect::Return { slot, setback } => self.return_tickets(slot, &setback, at),
                 Effect::FreePlayers { slot, players } => self.free_players(slot, &players),
                 Effect::FreeMatch { slot, ending } => self.free_match(slot, ending, at),
@@ -411,7 +411,7 @@ impl Shard {
             Peer::Dropped(ticket) => self.close(ticket.slot),
             Peer::NoRoom(ticket) => self.report_no_room(&ticket),
             Peer::Offered(offer) => self.take_offer(&offer),
-            Peer::Seated(game, view) => self.seat(&game, &view),
+            Peer::Seated(game, view) => self.seat(&game, view),
             Peer::Returned(setback) => self.take_back(&setback),
             Peer::Quit(quit) => self.quit(quit),
             Peer::Answered(attempt, reply, origin) => self.take_reply(attempt, reply, Some(origin)),

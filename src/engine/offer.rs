@@ -35,6 +35,24 @@ pub(super) struct Count {
     pub deadline: Time,
 }
 
+/// An offer as one ticket has it.
+pub(super) struct Offered {
+    pub offer: Arc<Offer>,
+    /// A request that arrives before this time may have been sent in ignorance of the offer.
+    pub known: Time,
+}
+
+/// What a ticket has been through.
+#[derive(Default)]
+pub(super) struct Hardship {
+    /// Why its last match fell through.
+    pub setback: Reason,
+    /// Its matches that got no server.
+    failures: u8,
+    /// It backs off after each of those.
+    pub rests_until: Option<Time>,
+}
+
 /// A connection, a ticket of which it hears, and the member whose own connection it is.
 type Listener<'a> = (SessionId, &'a Ticket, Option<usize>);
 
@@ -62,7 +80,13 @@ impl Entry {
             Role::Player | Role::Backend => now,
             Role::Server | Role::Operator => Time::NEVER,
         };
-        self.offer_known = self.offer_known.min(known);
+        if let Some(offered) = &mut self.offered {
+            offered.known = offered.known.min(known);
+        }
+    }
+
+    pub fn offer(&self) -> Option<&Arc<Offer>> {
+        self.offered.as_ref().map(|offered| &offered.offer)
     }
 }
 
@@ -76,9 +100,12 @@ impl Shard {
         let game = &*offer.game;
         for ticket in self.own_tickets(game) {
             let entry = &mut self.entries[ticket.slot as usize];
-            if entry.offer.replace(Arc::clone(offer)).is_none() {
+            if let Some(offered) = &mut entry.offered {
+                offered.offer = Arc::clone(offer);
+            } else {
                 let heard = entry.audience().next().is_some();
-                entry.offer_known = if heard { self.now + CROSSING } else { Time::NEVER };
+                let known = if heard { self.now + CROSSING } else { Time::NEVER };
+                entry.offered = Some(Box::new(Offered { offer: Arc::clone(offer), known }));
                 entry.lacks_room = false;
                 self.relist(ticket.slot);
             }
@@ -95,9 +122,9 @@ impl Shard {
     }
 
     /// Tells the followers of this home's tickets their match, and forgets the tickets.
-    pub(super) fn seat(&mut self, game: &Match, view: &wire::Match) {
+    pub(super) fn seat(&mut self, game: &Match, mut view: Option<wire::Match>) {
         for group in self.listeners(game).chunk_by(|a, b| a.0 == b.0) {
-            let mut view = view.clone();
+            let mut view = view.take().unwrap_or_else(|| game.view());
             self.issue_passes(&mut view, |seat| {
                 group.iter().any(|&(_, ticket, member)| match member {
                     Some(member) => ticket.player_id(member) == seat.id,
@@ -137,18 +164,19 @@ impl Shard {
         for ticket in self.own_tickets(&setback.game) {
             let slot = ticket.slot;
             let entry = &mut self.entries[slot as usize];
-            (entry.offer, entry.setback) = (None, setback.reason);
+            let hardship = self.hardships.entry(slot).or_default();
+            (entry.offered, hardship.setback) = (None, setback.reason);
             let mut dismissal = setback
                 .dismissed
                 .iter()
                 .find(|(key, _)| *key == ticket.key)
                 .map(|&(_, reason)| reason);
             if setback.reason == Reason::AllocationFailed {
-                entry.failures += 1;
+                hardship.failures += 1;
                 dismissal =
-                    entry.leaving.or((entry.failures >= MAX_FAILURES).then_some(setback.reason));
-                let until = self.now + FIRST_REST * (1 << (entry.failures - 1));
-                self.resting.insert(slot, until);
+                    entry.leaving.or((hardship.failures >= MAX_FAILURES).then_some(setback.reason));
+                let until = self.now + FIRST_REST * (1 << (hardship.failures - 1));
+                hardship.rests_until = Some(until);
                 self.timers.insert((until, Timer::Rest(slot)));
             }
             if let Some(reason) = dismissal {
@@ -164,7 +192,7 @@ impl Shard {
     }
 
     pub(super) fn stop_resting(&mut self, slot: u32) {
-        self.resting.remove(&slot);
+        self.hardships.entry(slot).or_default().rests_until = None;
         self.relist(slot);
     }
 

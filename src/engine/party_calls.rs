@@ -90,7 +90,7 @@ impl Shard {
                     drop(party);
                     // A newcomer may not spoil a match that has been found.
                     let matched = ticket.home == self.id
-                        && self.entries[ticket.slot as usize].offer.is_some();
+                        && self.entries[ticket.slot as usize].offered.is_some();
                     let refusal = || Code::WrongState.because("the party has been offered a match");
                     return if matched {
                         Err(refusal())

@@ -103,7 +103,7 @@ impl Shard {
             return;
         }
         self.start_reviews();
-        let Entry { ticket, gateway, presence, offer, .. } = &mut self.entries[slot as usize];
+        let Entry { ticket, gateway, presence, offered, .. } = &mut self.entries[slot as usize];
         let loser = if caller.role == Role::Player {
             let member =
                 ticket.member_named(&caller.subject).expect("a player sees only their own tickets");
@@ -119,7 +119,8 @@ impl Shard {
             gateway.replace(origin.session).filter(|&earlier| earlier != origin.session)
         };
         if let Some(loser) = loser {
-            let state = offer.as_ref().map_or(State::Queued, |offer| offer.state()).into();
+            let state =
+                offered.as_ref().map_or(State::Queued, |offered| offered.offer.state()).into();
             let notice = Notice {
                 tickets: vec![ticket.id().to_owned()],
                 state,

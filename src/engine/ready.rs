@@ -86,7 +86,7 @@ impl Shard {
                 return Ok(step);
             }
             let entry = &self.entries[ticket.slot as usize];
-            answer.match_id = entry.offer.as_ref().ok_or_else(check_is_over)?.game.id.to_string();
+            answer.match_id = entry.offer().ok_or_else(check_is_over)?.game.id.to_string();
         }
         let slot = match MatchId::parse(&answer.match_id)
             .and_then(|id| self.directory.find_match(id, self.now))
@@ -139,7 +139,8 @@ impl Shard {
             return Ok(step);
         }
         member_of(ticket, &answer.player)?;
-        let offer = self.entries[ticket.slot as usize].offer.clone().ok_or_else(check_is_over)?;
+        let offer =
+            self.entries[ticket.slot as usize].offer().cloned().ok_or_else(check_is_over)?;
         if answer.match_id.is_empty() {
             answer.match_id = offer.game.id.to_string();
         }

@@ -14,6 +14,7 @@ use super::capacity::{Berth, Capacity};
 use super::directory::{Digest, Ending, Known, KnownMatch};
 use super::home::Entry;
 use super::matches::{Hosted, Match, Seat, Stage, Venue};
+use super::offer::Offered;
 use super::presence::Presence;
 use super::ready::Check;
 use super::{Attempt, Directory, Keys, STEWARD, Shard};
@@ -254,7 +255,8 @@ impl Recovery {
         let offer = self.shards[game.host.index()].resumed_offer(slot);
         for ticket in &game.tickets {
             let entry = &mut self.shards[ticket.home.index()].entries[ticket.slot as usize];
-            if entry.offer.replace(Arc::clone(&offer)).is_some() {
+            let offered = Box::new(Offered { offer: Arc::clone(&offer), known: Time::NEVER });
+            if entry.offered.replace(offered).is_some() {
                 return Err(Illegal("a ticket is offered two matches"));
             }
         }

@@ -1,21 +1,17 @@
 //! Decides when a waiting ticket's followers hear of it again.
 //!
 //! A ticket is reviewed each time that its wait doubles, and its followers are told only if that
-//! finds news. Deadlines are already kept in order of joining, so a cursor into them for each age
-//! finds the tickets that are due, and a ticket needs no timer of its own. Work is paced: when
-//! there is too much, the youngest tickets come first and others miss a review.
+//! finds news. Work is paced: when there is too much, the youngest tickets come first and others
+//! miss a review.
 
-use std::ops::Bound::{Excluded, Included};
 use std::time::Duration;
 
+use super::entries::CURSORS;
 use super::{Shard, Timer};
-use crate::model::Time;
 use crate::wire::Waiting;
 
 /// A ticket that matches sooner than this is never reviewed.
 const FIRST_AGE: Duration = Duration::from_secs(3);
-/// The last review comes after 27 hours.
-const AGES: usize = 16;
 const PERIOD: Duration = Duration::from_secs(1);
 /// If each is news to a player's own connection, a batch takes a millisecond and a half.
 const BATCH: usize = 128;
@@ -23,13 +19,6 @@ const BATCH: usize = 128;
 const PAUSE: Duration = Duration::from_millis(50);
 /// An estimate is news once it has moved by this many seconds, and by a quarter.
 const NOTICEABLE_SECONDS: u16 = 5;
-
-#[derive(Default)]
-pub(super) struct Reviews {
-    scheduled: bool,
-    /// For each age, the last timer that was looked at.
-    cursors: [Option<(Time, Timer)>; AGES],
-}
 
 /// What a ticket's followers last heard, in six bytes.
 #[derive(Clone, Copy, Default)]
@@ -56,41 +45,29 @@ impl Told {
 impl Shard {
     /// Reviews go on from now until no ticket is left.
     pub(super) fn start_reviews(&mut self) {
-        if !self.reviews.scheduled {
+        if !self.reviewing {
             self.schedule_reviews(PERIOD);
         }
     }
 
     pub(super) fn review_tickets(&mut self) {
-        let max_wait = self.rules.queue_of(self.id).max_wait;
         let mut due = Vec::new();
-        for stage in 0..AGES {
-            let age = FIRST_AGE * (1 << stage);
-            let Some(left) = max_wait.checked_sub(age) else { break };
-            let deadline_in = |span| (self.now + span, Timer::Review);
-            // A ticket of twice this age belongs to the next stage.
-            let oldest = deadline_in(left.saturating_sub(age));
-            let cursor = &mut self.reviews.cursors[stage];
-            let from = cursor.map_or(oldest, |cursor| cursor.max(oldest));
-            let timers = self.timers.range((Excluded(from), Included(deadline_in(left).max(from))));
-            for &(time, timer) in timers.take(BATCH - due.len()) {
-                *cursor = Some((time, timer));
-                due.push(timer);
-            }
+        for cursor in 1..CURSORS {
+            let age = FIRST_AGE * (1 << (cursor - 1));
+            // A ticket of twice this age belongs to the next cursor.
+            self.entries.skip(cursor, self.now.before(2 * age));
+            let reached = std::iter::from_fn(|| self.entries.pass(cursor, self.now.before(age)));
+            due.extend(reached.take(BATCH - due.len()));
         }
-        self.reviews.scheduled = false;
+        self.reviewing = false;
         if !self.entries.is_empty() {
             self.schedule_reviews(if due.len() == BATCH { PAUSE } else { PERIOD });
         }
-        for timer in due {
-            if let Timer::Deadline(slot) = timer {
-                self.review(slot);
-            }
-        }
+        due.into_iter().for_each(|slot| self.review(slot));
     }
 
     fn schedule_reviews(&mut self, after: Duration) {
-        self.reviews.scheduled = true;
+        self.reviewing = true;
         self.timers.insert((self.now + after, Timer::Review));
     }
 

@@ -12,19 +12,19 @@ use crate::wire::journal::{Fact, ServerChanged};
 
 impl Shard {
     pub(super) fn start(&mut self) {
-        for slot in keys(&self.entries) {
+        for slot in keys(self.entries.iter()) {
             if self.entries[slot as usize].placement.queues.is_empty() {
                 self.withdraw(slot, Reason::RulesChanged);
             }
             self.open(slot);
         }
-        for slot in keys(&self.registry.servers) {
+        for slot in keys(self.registry.servers.iter()) {
             self.enlist(&Arc::clone(&self.registry.servers[slot as usize].identity));
         }
         for id in std::mem::take(&mut self.registry.misfits) {
             self.record(Fact::ServerChanged(ServerChanged { id, ..ServerChanged::default() }));
         }
-        for slot in keys(&self.hosted) {
+        for slot in keys(self.hosted.iter()) {
             self.resume_match(slot);
         }
     }
@@ -80,6 +80,6 @@ impl Shard {
     }
 }
 
-fn keys<T>(slab: &slab::Slab<T>) -> Vec<u32> {
-    slab.iter().map(|(key, _)| key as u32).collect()
+fn keys<T>(slab: slab::Iter<'_, T>) -> Vec<u32> {
+    slab.map(|(key, _)| key as u32).collect()
 }

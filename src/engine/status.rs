@@ -34,7 +34,7 @@ impl Shard {
                 }
                 let entry = &mut self.entries[ticket.slot as usize];
                 entry.show_offer(caller.role, self.now);
-                match &entry.offer {
+                match entry.offer() {
                     Some(offer) => {
                         Status { ready_check: offer.ready_check(self.now), ..status(offer.state()) }
                     }
@@ -117,7 +117,10 @@ impl Shard {
         Waiting {
             need: need.into(),
             seconds,
-            setback: entry.setback.into(),
+            setback: self
+                .hardships
+                .get(&entry.ticket.slot)
+                .map_or(0, |hardship| hardship.setback.into()),
             rating_band: queue.rating_band.at(seconds, listing.uncertainty.into()),
             latency_band: queue.latency_band.map(|band| band.at(seconds)),
             wait_p50: estimate.median.map(to_the_millisecond),

@@ -67,6 +67,18 @@ impl Ticket {
         ticket
     }
 
+    /// Reads each of the ticket's allocations. Called on several tickets in a row, it lets their
+    /// cache misses overlap, where the work that follows would take them one at a time.
+    pub fn warm(&self) {
+        let latency = self.latency.first().map(|ms| ms.load(Ordering::Relaxed));
+        std::hint::black_box((
+            self.cells[0].id(),
+            self.ids.bytes().next(),
+            self.ids.bytes().last(),
+            latency,
+        ));
+    }
+
     pub fn id(&self) -> &str {
         &self.ids[..self.cells[0].id().start]
     }

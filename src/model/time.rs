@@ -25,6 +25,11 @@ impl Time {
         Self(self.0.saturating_sub(earlier.0)).seconds()
     }
 
+    /// The time `span` earlier, or zero.
+    pub fn before(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(span.as_micros() as u64))
+    }
+
     /// The first multiple of `period` after this time.
     pub fn next_multiple(self, period: Duration) -> Self {
         let period = period.as_micros() as u64;

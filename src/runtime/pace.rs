@@ -11,7 +11,7 @@ use crate::matcher::Proposal;
 use crate::model::{ShardId, Time};
 
 /// The longest that a packet waits to be read.
-const BEAT: Duration = Duration::from_millis(3);
+const BEAT: Duration = Duration::from_millis(4);
 /// Packets and commits in one beat that make a worker busy.
 const BUSY: usize = 6;
 /// Tickets committed in a beat. The least keeps a small round from dragging on. The most keeps a

@@ -20,12 +20,12 @@ use super::log::start_of;
 use crate::model::{Time, limits};
 use crate::wire::journal::{Fact, Finished, Record};
 
-/// Recovery reads at least this many segments in well under a second.
-const MIN_SEGMENTS: u64 = 4;
 const FRAME_BYTES: usize = 1 << 20;
 
 pub struct Checkpointer {
     pub(super) folder: Arc<Folder>,
+    /// The least log between two checkpoints. More makes them cheaper, and recovery slower.
+    pub min_segments: u64,
     /// With none, a segment goes as soon as a checkpoint has replaced it.
     pub retention: Option<Retention>,
 }
@@ -50,7 +50,9 @@ impl Checkpointer {
     pub fn consider(&self, last: u64) -> Result<(), StoreError> {
         let base = History::through(&self.folder, last)?.base;
         let size = if base == 0 { 0 } else { self.folder.size(Name::Checkpoint(base))? };
-        if last.saturating_sub(base) < MIN_SEGMENTS.max(size / self.folder.segment_bytes as u64) {
+        if last.saturating_sub(base)
+            < self.min_segments.max(size / self.folder.segment_bytes as u64)
+        {
             return self.trim(base);
         }
         self.take(last)

@@ -81,7 +81,7 @@ pub fn open(folder: Folder, recovery: &mut Recovery) -> Result<Opened, StoreErro
     Ok(Opened {
         appender,
         spares,
-        checkpointer: Checkpointer { folder, retention: None },
+        checkpointer: Checkpointer { folder, min_segments: 4, retention: None },
         clock: end.clock,
         last_complete: tail.segment,
     })

@@ -6,7 +6,8 @@ use std::time::Duration;
 use aws_lc_rs::hmac;
 use quinn_proto::crypto::rustls::QuicServerConfig;
 use quinn_proto::{
-    Endpoint, EndpointConfig, HashedConnectionIdGenerator, ServerConfig, TransportConfig, VarInt,
+    AckFrequencyConfig, Endpoint, EndpointConfig, HashedConnectionIdGenerator, ServerConfig,
+    TransportConfig, VarInt,
 };
 
 use crate::door::Secret;
@@ -39,6 +40,11 @@ impl Settings {
             .stream_receive_window(SERVICE_WINDOW.into())
             .receive_window(PLAYER_WINDOW.into())
             .send_window(PLAYER_WINDOW.into());
+
+        // A prompt acknowledgement finds the connection still in the cache, and saves the client a timer.
+        let mut acks = AckFrequencyConfig::default();
+        acks.ack_eliciting_threshold(VarInt::from_u32(0));
+        transport.ack_frequency_config(Some(acks));
 
         tls.alpn_protocols = vec![ALPN.to_vec()];
         let mut server = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
