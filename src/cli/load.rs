@@ -34,6 +34,9 @@ pub struct Load {
     /// Import the ratings of this many parties first, then queue them in turn with no ratings
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=50_000_000))]
     returning: Option<u32>,
+    /// How long each match is played before its result
+    #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
+    play: Duration,
     /// A name on the node's certificate
     #[arg(long, value_name = "NAME", default_value = "localhost")]
     server_name: String,
@@ -63,7 +66,7 @@ impl Load {
             connections: self.connections.map(|count| count as usize),
             waiting: self.waiting,
             returning: self.returning.map(|parties| parties as usize),
-            play_time: Duration::ZERO,
+            play_time: self.play,
             simulate_servers: true,
         };
 

@@ -30,7 +30,7 @@ struct Allowance {
 const STRANGER: Allowance = Allowance { frame: 8 << 10, unanswered: 1, backlog: 1 << 10 };
 const PLAYER: Allowance = Allowance { frame: 192 << 10, unanswered: 16, backlog: 2 << 20 };
 const SERVICE: Allowance =
-    Allowance { frame: frame::MAX_FRAME, unanswered: 8192, backlog: 256 << 20 };
+    Allowance { frame: frame::MAX_FRAME, unanswered: 2048, backlog: 256 << 20 };
 
 /// Reading pauses at this fraction of the backlog, which leaves the rest for what is already owed.
 const PAUSE_DIVISOR: usize = 64;

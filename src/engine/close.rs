@@ -55,7 +55,7 @@ impl Shard {
     /// Takes a ticket out of the queue, unless a match has it first. The first reason stands.
     pub(super) fn withdraw(&mut self, slot: u32, reason: Reason) {
         let entry = &mut self.entries[slot as usize];
-        entry.leaving.get_or_insert(reason);
+        entry.leaving.get_or_insert(reason.into());
         match entry.ticket.word.leave() {
             Leave::Closed => self.close(slot),
             Leave::UpToHolder | Leave::Repeated => self.relist(slot),
@@ -67,7 +67,10 @@ impl Shard {
         self.shelve(slot);
         let entry = &mut self.entries[slot as usize];
         entry.phase = Phase::Closing;
-        let reason = entry.leaving.expect("a word closes only after its ticket asked to leave");
+        let reason = entry
+            .leaving
+            .map(Reason::from)
+            .expect("a word closes only after its ticket asked to leave");
         let mut stub = Vec::new();
         entry.ticket.stub().pack(&mut stub);
         let closed = Closed {

@@ -1,5 +1,6 @@
 //! What all the shards of a node share: who is busy, where each ticket and match is, and the rooms.
 
+use std::num::NonZeroU8;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -63,8 +64,8 @@ pub(super) enum Known {
 enum Packed {
     Waiting(Arc<Ticket>),
     Seated(Arc<Match>),
-    Solo { until: Expiry, reason: u8, player: u64 },
-    Party { until: Expiry, reason: u8, roster: Box<Roster> },
+    Solo { until: Expiry, reason: SmallReason, player: u64 },
+    Party { until: Expiry, reason: SmallReason, roster: Box<Roster> },
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +84,10 @@ pub(super) struct Ending {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Digest(u32);
+
+/// A [`Reason`] in one byte, where the generated type takes four.
+#[derive(Clone, Copy)]
+pub(super) struct SmallReason(NonZeroU8);
 
 /// The second at which an outcome is forgotten.
 #[derive(Clone, Copy)]
@@ -148,9 +153,7 @@ impl Directory {
     }
 
     pub(super) fn ticket(&self, key: Key, now: Time) -> Option<Known> {
-        let ended = |reason: u8, roster| {
-            Known::Ended(Reason::try_from(i32::from(reason)).unwrap_or_default(), roster)
-        };
+        let ended = |reason: SmallReason, roster| Known::Ended(reason.into(), roster);
         Some(match self.tickets.get(&key).filter(|known| !known.expired(now))?.clone() {
             Packed::Waiting(ticket) => Known::Waiting(ticket),
             Packed::Seated(game) => Known::Seated(game),
@@ -188,7 +191,7 @@ impl Directory {
     }
 
     pub(super) fn remember(&self, Stub { key, roster }: Stub, reason: Reason, at: Time) {
-        let (until, reason) = (Expiry::after(at), reason as u8);
+        let (until, reason) = (Expiry::after(at), reason.into());
         let outcome = match roster.0[..] {
             [player] => Packed::Solo { until, reason, player },
             _ => Packed::Party { until, reason, roster: Box::new(roster) },
@@ -275,6 +278,18 @@ impl Packed {
 impl KnownMatch {
     fn expired(&self, now: Time) -> bool {
         matches!(self, Self::Ended { until, .. } if until.passed(now))
+    }
+}
+
+impl From<Reason> for SmallReason {
+    fn from(reason: Reason) -> Self {
+        Self(NonZeroU8::MIN.saturating_add(reason as u8))
+    }
+}
+
+impl From<SmallReason> for Reason {
+    fn from(reason: SmallReason) -> Self {
+        Self::try_from(i32::from(reason.0.get() - 1)).unwrap_or_default()
     }
 }
 

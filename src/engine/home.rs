@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use super::directory::SmallReason;
 use super::offer::Offered;
 use super::presence::Presence;
 use super::request::{Served, Step, member_of};
@@ -22,7 +23,7 @@ pub(super) struct Entry {
     pub placement: Placement,
     pub phase: Phase,
     /// Set once the ticket has asked to leave. If another shard holds its word, that one decides.
-    pub leaving: Option<Reason>,
+    pub leaving: Option<SmallReason>,
     /// Whether its shards have been told to list it.
     pub listed: bool,
     /// Whether it has been told that no room was free.

@@ -15,10 +15,6 @@ use crate::wire::journal::Record;
 use crate::wire::{self, Body, Command, EventQuery};
 
 #[derive(Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "most inputs are requests, and a box would cost an allocation"
-)]
 pub enum Input {
     /// Comes first, and once: puts recovered tickets back in play.
     Start,

@@ -173,14 +173,16 @@ impl Shard {
                 .map(|&(_, reason)| reason);
             if setback.reason == Reason::AllocationFailed {
                 hardship.failures += 1;
-                dismissal =
-                    entry.leaving.or((hardship.failures >= MAX_FAILURES).then_some(setback.reason));
+                dismissal = entry
+                    .leaving
+                    .map(Reason::from)
+                    .or((hardship.failures >= MAX_FAILURES).then_some(setback.reason));
                 let until = self.now + FIRST_REST * (1 << (hardship.failures - 1));
                 hardship.rests_until = Some(until);
                 self.timers.insert((until, Timer::Rest(slot)));
             }
             if let Some(reason) = dismissal {
-                entry.leaving = Some(reason);
+                entry.leaving = Some(reason.into());
                 self.withdraw(slot, reason);
             }
             self.give_back(slot);

@@ -185,7 +185,7 @@ impl Recovery {
     fn wish(&mut self, leaving: &Leaving) {
         if let Some(ticket) = self.waiting(&leaving.ticket) {
             let home = &mut self.shards[ticket.home.index()];
-            home.entries[ticket.slot as usize].leaving = Some(leaving.reason());
+            home.entries[ticket.slot as usize].leaving = Some(leaving.reason().into());
             home.withdraw(ticket.slot, leaving.reason());
         }
     }
