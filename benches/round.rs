@@ -12,6 +12,20 @@ use rand::RngExt;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const FIVES: &str = "[queue.q]\nteams = 2\nteam_size = 5";
+const FORMATS: [(&str, &str); 9] = [
+    ("duel", "teams = 2\nteam_size = 1"),
+    ("roles", "teams = 2\nteam_size = 5\nroles = { a = 1, b = 1, c = 1, d = 1, e = 1 }"),
+    ("vetoes", "teams = 2\nteam_size = 5\nsame = ['build']\noverlap = ['maps']"),
+    (
+        "latency",
+        "teams = 2\nteam_size = 5\nlatency_band = 50\n[region.r]\ndatacenters = ['a', 'b', 'c']",
+    ),
+    ("200_alone", "teams = 200\nteam_size = 1"),
+    ("200_squads", "teams = 50\nteam_size = 4"),
+    ("200_two_sides", "teams = 2\nteam_size = 100"),
+    ("200_roles", "teams = 50\nteam_size = 4\nroles = { a = 1, b = 1, c = 2 }"),
+    ("200_vetoes", "teams = 2\nteam_size = 100\nsame = ['build']\noverlap = ['maps']"),
+];
 
 fn main() {
     divan::main();
@@ -29,15 +43,27 @@ fn time(bencher: Bencher, config: &str, count: usize, draw: crowd::Draw, least: 
         buckets: index.snapshot(),
         vacancies: Vec::new(),
     };
-    let mut matcher = Matcher::default();
-    let matched: usize = matcher.round(&snapshot).iter().map(|found| found.picks.len()).sum();
+    let matched: usize =
+        Matcher::default().round(&snapshot).iter().map(|found| found.picks.len()).sum();
     assert!(matched >= least, "only {matched} tickets matched");
-    bencher.bench_local(|| matcher.round(&snapshot));
+    bencher.with_inputs(Matcher::default).bench_local_refs(|matcher| matcher.round(&snapshot));
 }
 
 #[divan::bench(args = [20_000, 200_000], sample_count = 10)]
 fn matchable(bencher: Bencher, count: usize) {
     time(bencher, FIVES, count, crowd::typical, count * 9 / 10);
+}
+
+#[divan::bench(args = [20_000, 200_000], sample_count = 10)]
+fn linear_band(bencher: Bencher, count: usize) {
+    let config = format!("{FIVES}\nrating_band = {{ start = 50, per_second = 10, max = 400 }}");
+    time(bencher, &config, count, crowd::typical, count * 9 / 10);
+}
+
+#[divan::bench(args = FORMATS.map(|format| format.0), consts = [20_000, 200_000], sample_count = 3)]
+fn format<const COUNT: usize>(bencher: Bencher, name: &str) {
+    let rules = FORMATS.iter().find(|format| format.0 == name).unwrap().1;
+    time(bencher, &format!("[queue.q]\n{rules}"), COUNT, crowd::typical, COUNT / 2);
 }
 
 /// Parties of four, which cannot fill a team of five, with a pair or a trio after every thousand.

@@ -9,7 +9,10 @@ use super::either::Either;
 use super::fault::{Fault, require, within};
 use crate::model::{Band, Ramp, limits};
 
-const DEFAULT: Ramp = Ramp { start: 50.0, per_second: 10.0, max: 400.0 };
+/// By default half a minute of waiting is as bad as 60 points of imbalance.
+const WAIT_PRICE: f64 = 2.0;
+/// A gap at which the stronger player wins nine games in ten.
+const MAX: f64 = 400.0;
 /// If waiting were free, no match would be good enough.
 const LOWEST_PRICE: f64 = 1e-6;
 /// The gap between the lowest and the highest rating there can be.
@@ -45,7 +48,7 @@ struct RampTable {
 impl RatingBand {
     pub fn check(self, key: &str) -> Result<Band, Fault> {
         let ramp = match self.0 {
-            None => DEFAULT,
+            None => return Ok(Band::Adaptive { wait_price: WAIT_PRICE, max: MAX }),
             Some(Either::Number(width)) => fixed(width, key)?,
             Some(Either::Full(table)) => return table.check().map_err(|fault| fault.under(key)),
         };
@@ -80,7 +83,7 @@ impl RatingTable {
             require(alone, "wait_price", || "goes with no other key but `max`")?;
             return Ok(Band::Adaptive {
                 wait_price: within(wait_price, LOWEST_PRICE..=WIDEST, "wait_price")?,
-                max: within(max.unwrap_or(DEFAULT.max), 0.0..=WIDEST, "max")?,
+                max: within(max.unwrap_or(MAX), 0.0..=WIDEST, "max")?,
             });
         }
         let given = |value: Option<f64>, key| value.ok_or_else(|| Fault::at(key, "is missing"));

@@ -51,13 +51,13 @@ impl Default for Arrivals {
 }
 
 impl Arrivals {
-    /// Takes in the tickets that joined since the last round.
-    pub fn observe(&mut self, fresh: &[&Listing], now: Time, wait_price: f64) {
+    /// Takes in the tickets that joined since the last round, and returns the seconds since then.
+    pub fn observe(&mut self, fresh: &[&Listing], now: Time, wait_price: f64) -> f64 {
         let first = || fresh.iter().map(|listing| listing.joined).min().unwrap_or(now);
         let elapsed = now.seconds_since(self.seen_until.replace(now).unwrap_or_else(first));
         if fresh.is_empty() {
             self.seconds += elapsed;
-            return;
+            return elapsed;
         }
         let kept = (-(fresh.len() as f64) / RATE_MEMORY).exp();
         let players: usize = fresh.iter().map(|listing| usize::from(listing.size)).sum();
@@ -75,6 +75,7 @@ impl Arrivals {
         if self.sampled - self.sampled_at_fit > self.sample.len() / 8 {
             self.fit(wait_price);
         }
+        elapsed
     }
 
     /// Players a second.
@@ -105,9 +106,10 @@ impl Arrivals {
         let mut sorted = self.sample.clone();
         sorted.sort_unstable_by(f64::total_cmp);
         let (len, count) = (sorted.len(), sorted.len() as f64);
-        // Silverman's rule for a flat kernel, with a floor that fades as the sample grows.
+        // It narrows as in Silverman's rule, with a floor that fades as the sample grows.
         let quartiles = sorted[len * 3 / 4] - sorted[len / 4];
-        let window = (quartiles * count.powf(-0.2)).max(wait_price * FIRST_WINDOW / count.sqrt());
+        let window =
+            (0.7 * quartiles * count.powf(-0.2)).max(wait_price * FIRST_WINDOW / count.sqrt());
         self.knots.clear();
         let mut place = 0;
         while place < len {

@@ -74,6 +74,10 @@ impl Casting {
         self.full = mark.full;
     }
 
+    pub fn has_full_roles(&self) -> bool {
+        self.full != 0
+    }
+
     /// Whether a player is already known to fit nowhere.
     pub fn has_no_room_for(&self, choices: &Choices) -> bool {
         choices.roles.iter().all(|role| self.full >> role & 1 == 1)

@@ -35,7 +35,7 @@ pub struct Group {
 pub enum Misfit {
     /// No party of this size would fit.
     Size,
-    Roles,
+    Rules,
 }
 
 /// A ticket of the pool, with its place in a match.
@@ -85,7 +85,7 @@ impl Group {
     /// False if a veto keeps the ticket out, or its roles are known to be taken.
     pub fn admits(&self, listing: &Listing, queue: &Queue) -> bool {
         let no_room = || self.casting.has_no_room_for(&listing.ticket.choices(0, queue));
-        (queue.format.roles.is_empty() || !no_room())
+        (!self.casting.has_full_roles() || !no_room())
             && (!self.picky || self.vetoes.admits(&listing.ticket, &queue.format))
     }
 
@@ -99,7 +99,7 @@ impl Group {
             let mark = self.casting.mark();
             if !self.cast(listing, pool) {
                 self.packing.pop();
-                return Err(Misfit::Roles);
+                return Err(Misfit::Rules);
             }
             self.marks.push(mark);
         }

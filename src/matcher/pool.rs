@@ -18,6 +18,10 @@ pub struct Entry<'a> {
     pub waited: f64,
     /// Under the adaptive policy, what each player can expect to pay by waiting on.
     pub worth: f64,
+    /// Whether it is worth so much that it should search both ways for those who will have it.
+    pub urgent: bool,
+    /// Whether it starts no search in this round. Others may still pick it.
+    pub resting: bool,
     pub last_match: LastMatch,
     size: u8,
 }
@@ -98,6 +102,8 @@ impl<'a> Pool<'a> {
                     class: Label::default(),
                     waited: now.seconds_since(listing.joined),
                     worth: 0.0,
+                    urgent: false,
+                    resting: false,
                     last_match: LastMatch::default(),
                     size: listing.size,
                 });
@@ -152,6 +158,11 @@ impl<'a> Pool<'a> {
             }
         }
         players >= wanted
+    }
+
+    /// Whether tickets may refuse each other for more than their ratings and sizes.
+    pub fn is_refusing(&self) -> bool {
+        self.picky || self.queue.latency_band.is_some() || !self.queue.format.roles.is_empty()
     }
 
     pub fn is_free(&self, at: usize) -> bool {

@@ -64,8 +64,8 @@ impl<'a> Round<'a> {
         };
         let mut pool = Pool::new(snapshot, fresh_from);
         if let Some(wait_price) = wait_price {
-            outlook.arrivals.observe(&pool.fresh, snapshot.now, wait_price);
-            outlook.appraise(&mut pool, wait_price);
+            let elapsed = outlook.arrivals.observe(&pool.fresh, snapshot.now, wait_price);
+            outlook.appraise(&mut pool, wait_price, elapsed);
         }
         pool.sort();
         let full = Scale::full(&queue.teams);
@@ -92,18 +92,21 @@ impl<'a> Round<'a> {
         aged.into_iter().map(|(_, at)| at).collect()
     }
 
-    /// The tickets whose next neighbours up are worth more than their spread would cost.
+    /// The urgent tickets, and those whose next neighbours up are worth more than their spread.
     fn promising(&self, seats: usize) -> Vec<usize> {
         let entries = &self.pool.entries[..];
         let (mut seeds, mut end, mut players, mut worth) = (Vec::new(), 0, 0, 0.0);
         for (at, lowest) in entries.iter().enumerate() {
             while players < seats {
-                let Some(next) = entries.get(end) else { return seeds };
+                let Some(next) = entries.get(end) else {
+                    seeds.extend((at..end).filter(|&at| entries[at].urgent));
+                    return seeds;
+                };
                 (players, worth) = (players + next.size(), worth + next.worth * next.size() as f64);
                 end += 1;
             }
             let spread = self.pool.distance(Some(end - 1), (lowest.class, lowest.rating()));
-            if spread / 2.0 * players as f64 <= worth * 1.0 {
+            if !lowest.resting && (lowest.urgent || spread / 2.0 * players as f64 <= worth) {
                 seeds.push(at);
             }
             players -= lowest.size();
@@ -204,7 +207,11 @@ impl<'a> Round<'a> {
         let entry = &self.pool.entries[seed];
         let terms = entry.terms.at(self.snapshot.sites, self.pool.queue);
         let reach = match aim {
-            Aim::Saving { .. } => terms.band().min(4.0 * entry.worth),
+            // Half of the spread is a part of the cost, so a wider one can save nothing.
+            Aim::Saving { .. } => {
+                let next = self.pool.entries[seed..].iter().take(2 * self.pool.queue.seats());
+                terms.band().min(2.0 * next.map(|other| other.worth).fold(0.0, f64::max))
+            }
             Aim::Full | Aim::Partial => terms.band(),
         };
         let quest = Quest { start: Start::Seed(seed), terms, reach, scale, aim };

@@ -16,6 +16,8 @@ use crate::model::{Label, Scale};
 
 /// Rating points of distance that a second of waiting makes up for, under a band.
 const CREDIT_PER_SECOND: f64 = 1.0;
+/// Seconds of waiting that a role other than the favourite is as bad as.
+const DISAPPOINTMENT_SECONDS: f64 = 3.0;
 /// Tickets shortlisted beyond those needed, so that there is a choice.
 const SPARE: usize = 2;
 /// Every search may take this many steps for each seat.
@@ -52,7 +54,7 @@ pub enum Aim {
     Full,
     /// As many seats as can be had.
     Partial,
-    /// Every seat, for less than the tickets are worth. The seed is the lowest in rating.
+    /// Every seat, for less than the tickets are worth. Unless it is urgent, the seed is the lowest.
     Saving {
         wait_price: f64,
         /// Looks on for the match that saves most, unless it has one that is plainly good.
@@ -68,7 +70,7 @@ pub struct Found {
     pub cost: f64,
     /// What the match saves its players, in rating points, if that was the aim.
     pub saving: f64,
-    /// Whether it is so good that no other need be compared with it.
+    /// Whether it costs less than one more round of waiting, so that no other need be compared.
     pub bargain: bool,
 }
 
@@ -129,7 +131,9 @@ impl Search {
                 return false;
             }
         }
-        let loan = self.reserve.min(RESERVE_PER_SEARCH);
+        // A saving that is hard to find now will be looked for again, from other seeds too.
+        let patient = !matches!(quest.aim, Aim::Saving { .. });
+        let loan = if patient { self.reserve.min(RESERVE_PER_SEARCH) } else { 0 };
         self.steps = STEPS_PER_SEAT * self.seats + loan;
         for depth in std::iter::successors(Some(1), |depth| Some(depth * 4)) {
             let more = self.draw_shortlist(quest, depth, pool);
@@ -163,7 +167,7 @@ impl Search {
         self.shortlist.clear();
         self.top_worth = 0.0;
         for (size, lane) in pool.lanes.iter().filter(|lane| lane.0 <= vacant) {
-            let upward = matches!(quest.aim, Aim::Saving { .. });
+            let upward = matches!(quest.aim, Aim::Saving { .. }) && !pool.entries[place].urgent;
             let mut below = if upward { None } else { lane.below(place) };
             let on_place = self.group.places.is_empty() && lane.contains(place);
             let mut above = if on_place { Some(place) } else { lane.above(place) };
@@ -196,36 +200,33 @@ impl Search {
         together.hold() && self.group.admits(entry.listing, pool.queue)
     }
 
-    /// Whether a group with this many seats still to fill could beat the best match so far.
-    fn promises(&self, sum: &Sum, vacant: usize, quest: &Quest) -> bool {
-        let at_best = sum.worth + vacant as f64 * self.top_worth;
-        !matches!(quest.aim, Aim::Saving { .. })
-            || at_best - self.seats as f64 * sum.terms.spread() / 2.0 > self.found.saving
-    }
-
     /// Fills the vacant seats from the shortlist, starting at `from`. Says whether to stop.
     fn extend(&mut self, from: usize, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
         let (vacant, barred) = (self.group.vacant(), self.barred.len());
         if vacant == 0 {
             return self.consider(sum, quest, pool);
         }
+        // Looking ahead pays once something has failed, and before the first step.
+        let mut doubtful = from == 0 && matches!(quest.aim, Aim::Saving { .. });
         for next in from..self.shortlist.len() {
             let at = self.shortlist[next].1;
             let entry = &pool.entries[at];
             if entry.size() > vacant || self.barred.contains(&entry.size()) {
                 continue;
             }
-            if !self.spend(1) {
+            let (together, refusals) = (sum.and(entry), self.refusals);
+            if !self.spend(1)
+                || together.terms.spread() >= self.widest(sum, quest)
+                || (std::mem::take(&mut doubtful) && !self.can_finish(next, sum, quest, pool))
+            {
                 break;
             }
-            let (together, refusals) = (sum.and(entry), self.refusals);
-            let welcome = self.promises(&together, vacant - entry.size(), quest)
-                && self.admits(&together.terms, entry, pool);
-            match if welcome { self.group.push(at, pool) } else { Err(Misfit::Roles) } {
+            let welcome = self.admits(&together.terms, entry, pool);
+            match if welcome { self.group.push(at, pool) } else { Err(Misfit::Rules) } {
                 Ok(()) if self.extend(next + 1, &together, quest, pool) => return true,
                 Ok(()) => self.group.pop(pool),
                 Err(Misfit::Size) => {}
-                Err(Misfit::Roles) => {
+                Err(Misfit::Rules) => {
                     self.refusals += 1;
                     continue;
                 }
@@ -234,9 +235,7 @@ impl Search {
             if self.refusals == refusals {
                 self.barred.push(entry.size());
             }
-            if quest.aim != Aim::Partial && !self.has_supply(next + 1, sum, quest, pool) {
-                break;
-            }
+            doubtful = quest.aim != Aim::Partial;
         }
         self.barred.truncate(barred);
         quest.aim == Aim::Partial
@@ -244,18 +243,28 @@ impl Search {
             && self.consider(sum, quest, pool)
     }
 
-    /// Whether the rest of the shortlist has enough willing players for the vacant seats.
-    fn has_supply(&mut self, from: usize, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
+    /// The spread at which no match with this group in it could beat the best so far.
+    fn widest(&self, sum: &Sum, quest: &Quest) -> f64 {
+        let Aim::Saving { .. } = quest.aim else { return f64::INFINITY };
+        let at_best = sum.worth + self.group.vacant() as f64 * self.top_worth;
+        2.0 * (at_best - self.found.saving) / self.seats as f64
+    }
+
+    /// Whether the rest of the shortlist has enough willing players for the vacant seats, and, if
+    /// the aim is a saving, has them near enough to beat the best match so far.
+    fn can_finish(&mut self, from: usize, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
         let (mut supply, vacant) = (0, self.group.vacant());
+        let widest = self.widest(sum, quest);
         for &(_, at) in &self.shortlist[from..] {
             let entry = &pool.entries[at];
-            if self.steps == 0 || entry.size() > vacant || self.barred.contains(&entry.size()) {
+            if entry.size() > vacant || self.barred.contains(&entry.size()) {
                 continue;
             }
-            let together = sum.and(entry);
-            if self.promises(&together, vacant - entry.size(), quest)
-                && self.admits(&together.terms, entry, pool)
-            {
+            let together = sum.terms.and(&entry.terms);
+            if together.spread() >= widest {
+                break;
+            }
+            if self.admits(&together, entry, pool) {
                 supply += entry.size();
             } else {
                 self.refusals += 1;
@@ -270,6 +279,9 @@ impl Search {
     /// Seats the group, and keeps it if it is the best match so far. Says whether to stop.
     fn consider(&mut self, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
         self.refusals += 1;
+        if sum.terms.spread() >= self.widest(sum, quest) {
+            return false;
+        }
         self.spend(STEPS_PER_SEATING * self.group.places.len());
         let entries = || self.group.places.iter().map(|&at| &pool.entries[at]);
         let company_weight = mismatch_weight(entries().map(|e| e.waited).fold(0.0, f64::max), pool);
@@ -288,14 +300,13 @@ impl Search {
         let mut stop = true;
         if let Aim::Saving { wait_price, choosy } = quest.aim {
             let each = cost + company_weight * gap(teams, |team| team.company);
-            let roles = wait_price * 0.0 * disappointed as f64;
+            let roles = wait_price * DISAPPOINTMENT_SECONDS * disappointed as f64;
             let saving = sum.worth - each * self.seats as f64 - rematches - roles;
             if saving <= self.found.saving {
                 return !choosy;
             }
             let one_round = wait_price * pool.queue.tick.as_secs_f64() * self.seats as f64;
-            (self.found.saving, self.found.bargain) =
-                (saving, sum.worth - saving <= 1.0 * one_round);
+            (self.found.saving, self.found.bargain) = (saving, sum.worth - saving <= one_round);
             stop = !choosy || self.found.bargain;
         }
         self.found.cost = cost;
@@ -312,10 +323,11 @@ impl Search {
 
 /// Rating points that are added to a ticket's distance when it is ranked.
 fn handicap(entry: &Entry, quest: &Quest, pool: &Pool) -> f64 {
-    let credit = match quest.aim {
-        Aim::Saving { .. } => 0.0 * entry.worth,
-        Aim::Full | Aim::Partial => CREDIT_PER_SECOND * entry.waited,
-    };
+    if let Aim::Saving { .. } = quest.aim {
+        // All of this is in the saving, whose bound needs the shortlist in order of rating.
+        return 0.0;
+    }
+    let credit = CREDIT_PER_SECOND * entry.waited;
     let Start::Seed(seed) = quest.start else { return -credit };
     let seed = &pool.entries[seed];
     let mismatch = seed.size().abs_diff(entry.size()) as f64;

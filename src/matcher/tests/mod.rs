@@ -1,5 +1,6 @@
 //! The matcher's tests, and the queue that they all stand in.
 
+mod adaptive;
 mod backfill;
 mod bands;
 mod brute_force;
