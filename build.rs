@@ -34,6 +34,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         config.message_attribute(format!(".muster.{message}"), WRITE);
     }
     for field in [
+        "Done.max_frame",
         "Ticket.region",
         "Player.rating",
         "Player.uncertainty",

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use super::requests::News;
 use super::session::is_last;
 use super::{Client, Error};
-use crate::wire::{LatencyReport, Match, Status};
+use crate::wire::{LatencyReport, Match, ReadyAnswer, ReadyCheck, Status};
 
 /// Routes change slowly, and most tickets match before a second probe.
 const PROBE_AGAIN: Duration = Duration::from_secs(60);
@@ -21,13 +21,15 @@ pub struct TicketHandle {
     client: Client,
     id: String,
     news: watch::Receiver<News>,
+    /// The match of the last ready check that `proposed` returned.
+    last_check: String,
     /// Stops when the handle is dropped.
     prober: JoinSet<()>,
 }
 
 impl TicketHandle {
     pub(super) fn new(client: Client, id: String, news: watch::Receiver<News>) -> Self {
-        Self { client, id, news, prober: JoinSet::new() }
+        Self { client, id, news, last_check: String::new(), prober: JoinSet::new() }
     }
 
     pub fn id(&self) -> &str {
@@ -52,9 +54,45 @@ impl TicketHandle {
         status.r#match.ok_or(Error::TicketClosed(reason))
     }
 
+    /// Waits for a ready check that this method has not returned yet. Returns `None` once the
+    /// ticket has stopped waiting. [`Self::changed`] gives the count as it rises.
+    pub async fn proposed(&mut self) -> Option<ReadyCheck> {
+        let seen = &self.last_check;
+        let check_in = |news: &News| {
+            news.as_ref().ok()?.ready_check.clone().filter(|check| check.match_id != *seen)
+        };
+        // The channel closes with the ticket's last status.
+        let news = self.news.wait_for(|news| check_in(news).is_some()).await.ok()?;
+        let check = check_in(&news)?;
+        self.last_check.clone_from(&check.match_id);
+        Some(check)
+    }
+
+    /// Accepts for the connection's own player. Fails with `stale` if that check fell through.
+    pub async fn accept(&self, check: &ReadyCheck) -> Result<(), Error> {
+        self.client.accept(self.answer(check)).await
+    }
+
+    /// Closes the ticket, and earns the connection's own player a penalty.
+    pub async fn decline(&self, check: &ReadyCheck) -> Result<Status, Error> {
+        self.client.decline(self.answer(check)).await
+    }
+
     /// Fails with `too_late`, and the match, if the ticket already has one.
     pub async fn cancel(&self) -> Result<Status, Error> {
         self.client.cancel(&self.id).await
+    }
+
+    fn answer(&self, check: &ReadyCheck) -> ReadyAnswer {
+        let (ticket, match_id) = (self.id.clone(), check.match_id.clone());
+        ReadyAnswer { ticket, player: String::new(), match_id }
+    }
+
+    /// Starts measuring and reporting the player's latencies.
+    pub(super) fn probing(mut self) -> Self {
+        let client = self.client.clone();
+        self.keep_reporting_latency(async move { client.measure_latency().await.ok() });
+        self
     }
 
     /// Reports what `first` measures, then probes and reports until the ticket stops waiting.

@@ -92,8 +92,9 @@ impl<T, F: FnMut(Event<T>)> Driver<T, F> {
 
     /// Uses one connection until it fails or the link is dropped.
     async fn exchange(&mut self, stream: Stream) -> Result<std::convert::Infallible, Error> {
-        let Stream { mut writer, mut reader } = stream;
+        let Stream { mut writer, mut reader, max_frame } = stream;
         let Self { session, requests } = self;
+        session.max_frame = max_frame;
         let mut silence = pin!(sleep(SILENCE));
         loop {
             tokio::select! {

@@ -15,7 +15,7 @@
 //! [`Client`] gives a future for each request and a [`TicketHandle`] for each ticket. It is built
 //! on [`Link`], which hands every answer and notice to one function, and suits a gateway that
 //! keeps its own table of tickets. Both reconnect, send unanswered requests again and resume their
-//! tickets.
+//! tickets. A [`PartyHandle`] follows a player's party, and a [`GameServer`] hosts matches.
 
 mod connector;
 mod error;
@@ -23,6 +23,7 @@ mod game_server;
 mod handle;
 mod latency;
 mod link;
+mod party;
 mod requests;
 mod session;
 pub mod sim;
@@ -34,5 +35,6 @@ pub use game_server::{GameServer, Order, Orders, Slots};
 pub use handle::TicketHandle;
 pub use latency::measure_latency;
 pub use link::Link;
+pub use party::{PartyEvent, PartyHandle};
 pub use requests::{Client, solo};
 pub use session::Event;

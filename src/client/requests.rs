@@ -6,11 +6,12 @@ use std::time::Duration;
 use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep};
 
+use super::party::Known;
 use super::session::is_last;
 use super::{Connector, Error, Event, Link, Options, TicketHandle, measure_latency};
 use crate::wire::{Body, Catalog, Command, Empty, LatencyReport, MatchResult, Notice, Player};
 use crate::wire::{Code, EventPage, EventQuery, NewRating, NewRatings, PlayerId, PlayerRecord};
-use crate::wire::{PlayerOnTicket, Status, Ticket, TicketId};
+use crate::wire::{Party, PlayerOnTicket, ReadyAnswer, Status, Ticket, TicketId};
 
 /// How long a request is sent again while the node says that it is overloaded.
 const OVERLOAD_PATIENCE: Duration = Duration::from_secs(30);
@@ -23,6 +24,7 @@ pub(super) type News = Result<Status, Error>;
 pub struct Client {
     link: Link<Asker>,
     connector: Connector,
+    pub(super) party: watch::Receiver<Known>,
 }
 
 enum Asker {
@@ -31,27 +33,34 @@ enum Asker {
     Follower(oneshot::Sender<Result<(String, watch::Receiver<News>), Error>>),
 }
 
-/// The tickets that have been answered as waiting.
-#[derive(Default)]
-struct Followers(HashMap<String, watch::Sender<News>>);
+struct Followers {
+    /// Those that have been answered as waiting.
+    tickets: HashMap<String, watch::Sender<News>>,
+    party: watch::Sender<Known>,
+}
 
 /// A ticket for one player in one queue, with a random id.
 pub fn solo(player: impl Into<String>, queue: impl Into<String>) -> Ticket {
     Ticket {
-        id: uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string(),
+        id: random_id(),
         queues: vec![queue.into()],
         players: vec![Player { id: player.into(), ..Player::default() }],
         ..Ticket::default()
     }
 }
 
+pub(super) fn random_id() -> String {
+    uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()
+}
+
 impl Client {
     /// Connects, and returns once the node has accepted `token`.
     pub async fn connect(options: Options, token: impl Into<String>) -> Result<Self, Error> {
         let connector = Connector::new(options)?;
-        let mut followers = Followers::default();
+        let (sender, party) = watch::channel(Known { party: Ok(Party::default()), ticket: None });
+        let mut followers = Followers { tickets: HashMap::new(), party: sender };
         let link = Link::open(&connector, token.into(), move |event| followers.hear(event)).await?;
-        Ok(Self { link, connector })
+        Ok(Self { link, connector, party })
     }
 
     /// Joins from a player's own machine, and reports its latencies for as long as it waits.
@@ -82,6 +91,16 @@ impl Client {
     /// Fails with `too_late`, and the match, if the ticket already has one.
     pub async fn cancel(&self, ticket: &str) -> Result<Status, Error> {
         status_in(self.request(Command::Cancel(TicketId { ticket: ticket.into() })).await?)
+    }
+
+    /// Answers a ready check for one player. A player's own client has [`TicketHandle::accept`].
+    pub async fn accept(&self, answer: ReadyAnswer) -> Result<(), Error> {
+        self.request(Command::Accept(answer)).await.map(drop)
+    }
+
+    /// Closes the player's ticket, and earns them a penalty.
+    pub async fn decline(&self, answer: ReadyAnswer) -> Result<Status, Error> {
+        status_in(self.request(Command::Decline(answer)).await?)
     }
 
     /// Frees one player from a running match.
@@ -149,7 +168,7 @@ impl Client {
         self.connector.close().await;
     }
 
-    async fn follow(&self, command: Command) -> Result<TicketHandle, Error> {
+    pub(super) async fn follow(&self, command: Command) -> Result<TicketHandle, Error> {
         let (id, news) = self.ask(command, Asker::Follower).await?;
         Ok(TicketHandle::new(self.clone(), id, news))
     }
@@ -190,16 +209,23 @@ impl Followers {
             }
             Event::Notice(notice) => self.tell(&notice),
             Event::Forgotten(ticket, problem) => self.update(&ticket, Err(problem.into())),
+            Event::Party(party) => self.party.send_modify(|known| known.party = Ok(party)),
+            Event::PartyTicket(status) => {
+                let ticket = self.add(status);
+                self.party.send_modify(|known| known.ticket = Some(ticket));
+            }
             Event::Reconnected => {}
             Event::Ended(error) => {
-                self.0.drain().for_each(|(_, news)| drop(news.send(Err(error.clone()))));
+                self.tickets.drain().for_each(|(_, news)| drop(news.send(Err(error.clone()))));
+                self.party.send_modify(|known| known.party = Err(error));
             }
         }
     }
 
     fn add(&mut self, status: Status) -> (String, watch::Receiver<News>) {
         let id = status.id.clone();
-        let news = self.0.entry(id.clone()).or_insert(watch::Sender::new(Err(Error::Stopped)));
+        let news =
+            self.tickets.entry(id.clone()).or_insert(watch::Sender::new(Err(Error::Stopped)));
         let follower = news.subscribe();
         self.update(&id, Ok(status));
         (id, follower)
@@ -214,11 +240,11 @@ impl Followers {
 
     fn update(&mut self, ticket: &str, news: News) {
         let waits = news.as_ref().is_ok_and(|status| !is_last(status.state()));
-        if let Some(followers) = self.0.get(ticket) {
+        if let Some(followers) = self.tickets.get(ticket) {
             drop(followers.send_replace(news));
         }
         if !waits {
-            self.0.remove(ticket);
+            self.tickets.remove(ticket);
         }
     }
 }

@@ -17,6 +17,8 @@ const CHUNKS: usize = 32;
 pub(super) struct Stream {
     pub writer: Writer,
     pub reader: Reader,
+    /// The longest request that the node takes on it.
+    pub max_frame: usize,
 }
 
 pub(super) struct Writer(SendStream);
@@ -39,7 +41,10 @@ impl Stream {
         let mut reader = Reader { stream, splitter, inbox: BytesMut::new() };
         loop {
             match reader.next()?.and_then(|response| response.body) {
-                Some(Body::Done(_)) => return Ok(Self { writer: Writer(send), reader }),
+                Some(Body::Done(done)) => {
+                    let max_frame = done.max_frame as usize;
+                    return Ok(Self { writer: Writer(send), reader, max_frame });
+                }
                 Some(Body::Problem(problem)) => return Err(problem.into()),
                 Some(_) => return Err(Error::protocol("it did not answer `hello` first")),
                 None => reader.fill().await?,

@@ -144,7 +144,8 @@ impl Session {
                 Ok(caller) => {
                     self.caller = Some(Arc::new(caller));
                     self.splitter.set_max_frame_length(self.allowance().frame);
-                    self.put(id, Body::DONE);
+                    let max_frame = self.allowance().frame as u32;
+                    self.put(id, Body::Done(wire::Done { repeat: false, max_frame }));
                 }
                 Err(problem) => self.refuse_all(id, problem),
             },

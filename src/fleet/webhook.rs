@@ -64,7 +64,7 @@ impl Webhook {
                 json!({"match": {"id": attempt.id.to_string(), "datacenter": datacenter}}),
             ),
         };
-        (body["type"], body["attempt"]) = (kind.into(), attempt.number.into());
+        (body["type"], body["attempt"]) = (format!("match.{kind}").into(), attempt.number.into());
         let response = self
             .post(&format!("{}-{}-{kind}", attempt.id, attempt.number), body.to_string(), timeout)
             .await?;

@@ -42,6 +42,6 @@ impl Match {
 }
 
 impl Body {
-    pub const DONE: Self = Self::Done(Done { repeat: false });
-    pub const DONE_BEFORE: Self = Self::Done(Done { repeat: true });
+    pub const DONE: Self = Self::Done(Done { repeat: false, max_frame: 0 });
+    pub const DONE_BEFORE: Self = Self::Done(Done { repeat: true, max_frame: 0 });
 }

@@ -36,6 +36,7 @@ impl Run {
                     .into_iter()
                     .for_each(|ticket| self.forgotten(ticket));
             }
+            Event::Party(_) | Event::PartyTicket(_) => {}
             Event::Reconnected => self.ledger.tally.reconnections += 1,
             Event::Ended(error) => self.broken = Some(error),
         }

@@ -1,9 +1,14 @@
-//! What outlives a connection: unanswered requests, and the tickets to resume. It does no I/O.
+//! What outlives a connection: unanswered requests, the tickets to resume, and the player's party.
+//! It does no I/O.
 //!
 //! - Every request gets exactly one [`Event::Answer`].
 //! - A join's answer comes before any notice of its ticket.
 //! - A ticket that was answered as waiting gets a last notice or [`Event::Forgotten`], unless the
 //!   link ends first. After a reconnection, a notice may repeat an earlier one.
+
+mod party;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -14,7 +19,8 @@ use prost::Message;
 use super::Error;
 use super::stream::HELLO_ID;
 use crate::wire::{Body, Code, Command, Notice, Problem, Request, Response, State};
-use crate::wire::{Status, TicketId, frame};
+use crate::wire::{Party, Status, TicketId, frame};
+use party::{Membership, concerns_own_party};
 
 /// Requests in flight. A node reads no more than this from a backend.
 const WINDOW: usize = 8192;
@@ -29,6 +35,10 @@ pub enum Event<T> {
     Notice(Notice),
     /// The node refused to resume this ticket, which it usually no longer knows.
     Forgotten(String, Problem),
+    /// The player's own party as it now is. It has no members once they are out of it.
+    Party(Party),
+    /// That party has a ticket which this link did not make. Its notices follow.
+    PartyTicket(Status),
     /// A lost connection was replaced.
     Reconnected,
     /// The link gave up. Nothing follows.
@@ -39,16 +49,21 @@ pub(super) struct Session<T, F> {
     /// Frames that the current connection has yet to take.
     pub outbox: BytesMut,
     pub report: F,
+    /// The longest request that the node takes from this caller.
+    pub max_frame: usize,
     last_id: u64,
-    /// A request with no tag is the session's own resume.
+    /// A request with no tag is the session's own.
     unanswered: BTreeMap<u64, (Request, Option<T>)>,
     tickets: HashMap<String, Following>,
     to_resume: Vec<String>,
+    membership: Membership,
 }
 
 enum Following {
     /// The join is unanswered. Holds the latest notice that overtook the answer.
     Joining(Option<Box<Notice>>),
+    /// It is the party's, and the caller has yet to be told of it.
+    Adopted,
     Waiting,
 }
 
@@ -62,10 +77,12 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
         Self {
             outbox: BytesMut::new(),
             report,
+            max_frame: frame::MAX_FRAME,
             last_id: HELLO_ID,
             unanswered: BTreeMap::new(),
             tickets: HashMap::with_capacity(expected_tickets),
             to_resume: Vec::new(),
+            membership: Membership::default(),
         }
     }
 
@@ -80,14 +97,15 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
     pub fn ask(&mut self, command: Command, tag: T) {
         // The node would close the connection, and with it every other request.
         if command.encoded_len() + (Request { id: u64::MAX, command: None }).encoded_len()
-            > frame::MAX_FRAME
+            > self.max_frame
         {
-            let detail = format!("a request has at most {} bytes", frame::MAX_FRAME);
+            let detail = format!("a request has at most {} bytes", self.max_frame);
             return (self.report)(Event::Answer(tag, Err(Code::TooLarge.because(detail).into())));
         }
-        if let Command::Join(ticket) = &command {
-            self.tickets.entry(ticket.id.clone()).or_insert(Following::Joining(None));
+        if let Some(ticket) = joins(&command) {
+            self.tickets.entry(ticket.clone()).or_insert(Following::Joining(None));
         }
+        self.membership.followed |= concerns_own_party(&command);
         self.put(command, Some(tag));
     }
 
@@ -96,7 +114,9 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
         self.outbox.clear();
         self.unanswered.retain(|_, (_, tag)| tag.is_some());
         self.unanswered.values().for_each(|(request, _)| frame::put(request, &mut self.outbox));
-        let waiting = self.tickets.iter().filter(|(_, state)| matches!(state, Following::Waiting));
+        self.reattach();
+        let waiting =
+            self.tickets.iter().filter(|(_, state)| !matches!(state, Following::Joining(_)));
         self.to_resume = waiting.map(|(id, _)| id.clone()).collect();
         self.resume_some();
         (self.report)(Event::Reconnected);
@@ -106,6 +126,7 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
         match (self.unanswered.remove(&response.id), response.body) {
             (Some((request, tag)), body) => self.answered(request, tag, body),
             (None, Some(Body::Notice(notice))) => self.noticed(notice),
+            (None, Some(Body::Party(party))) => self.regrouped(party),
             (None, Some(Body::Problem(problem))) => return Err(problem.into()),
             // A newer node may push more than this client knows.
             (None, _) => {}
@@ -145,13 +166,18 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
             Some(body) => Ok(body),
             None => Err(Error::protocol("an answer had no body")),
         };
-        let Some(tag) = tag else { return self.resumed(request, answer) };
-        let follows = matches!(request.command, Some(Command::Join(_) | Command::Resume(_)));
-        let news = match (&answer, &request.command) {
+        let command = request.command.expect("every request was made with one");
+        if concerns_own_party(&command) {
+            self.party_answered(&answer, tag.is_none());
+        }
+        let Some(tag) = tag else { return self.resumed(command, answer) };
+        let joined = joins(&command);
+        let follows = joined.is_some() || matches!(command, Command::Resume(_));
+        let news = match (&answer, joined) {
             (Ok(Body::Status(status)), _) => self.learn(status, follows),
-            (_, Some(Command::Join(ticket))) => {
-                if let Some(Following::Joining(_)) = self.tickets.get(&ticket.id) {
-                    self.tickets.remove(&ticket.id);
+            (_, Some(ticket)) => {
+                if let Some(Following::Joining(_)) = self.tickets.get(ticket) {
+                    self.tickets.remove(ticket);
                 }
                 None
             }
@@ -165,6 +191,9 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
 
     /// Takes in a status that answered a request, and returns the notice that must follow it.
     fn learn(&mut self, status: &Status, follows: bool) -> Option<Notice> {
+        if follows && self.membership.followed {
+            self.membership.ticket.clone_from(&status.id);
+        }
         match (self.tickets.get_mut(&status.id), is_last(status.state())) {
             (Some(Following::Waiting), true) => return Some(notice_of(status.clone())),
             (Some(Following::Joining(_)), true) if follows => {
@@ -184,8 +213,8 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
         None
     }
 
-    fn resumed(&mut self, request: Request, answer: Result<Body, Error>) {
-        let Some(Command::Resume(TicketId { ticket })) = request.command else { return };
+    fn resumed(&mut self, command: Command, answer: Result<Body, Error>) {
+        let Command::Resume(TicketId { ticket }) = command else { return };
         match answer {
             // A last notice overtook this answer.
             _ if !self.tickets.contains_key(&ticket) => {}
@@ -199,6 +228,9 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
     }
 
     fn noticed(&mut self, mut notice: Notice) {
+        if self.membership.followed && self.adopt(&notice) {
+            return;
+        }
         let last = notice.superseded || is_last(notice.state());
         let mut tickets = std::mem::take(&mut notice.tickets);
         tickets.retain(|id| match self.tickets.get_mut(id) {
@@ -219,97 +251,16 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
     }
 }
 
+/// The id of the ticket that a command makes.
+fn joins(command: &Command) -> Option<&String> {
+    match command {
+        Command::Join(ticket) => Some(&ticket.id),
+        Command::QueueParty(ticket) => Some(&ticket.id),
+        _ => None,
+    }
+}
+
 fn notice_of(status: Status) -> Notice {
     let Status { id, state, reason, r#match, waiting, ready_check, .. } = status;
     Notice { tickets: vec![id], state, reason, r#match, waiting, ready_check, superseded: false }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::mpsc::{Receiver, channel};
-
-    use tokio_util::codec::Decoder;
-
-    use super::*;
-    use crate::wire::Ticket;
-
-    type Tested = Session<&'static str, Box<dyn FnMut(Event<&'static str>)>>;
-
-    fn session() -> (Tested, Receiver<Event<&'static str>>) {
-        let (sender, events) = channel();
-        (Session::new(0, Box::new(move |event| sender.send(event).unwrap())), events)
-    }
-
-    fn join(id: &str) -> Command {
-        Command::Join(Ticket { id: id.into(), ..Ticket::default() })
-    }
-
-    fn resume(id: &str) -> Command {
-        Command::Resume(TicketId { ticket: id.into() })
-    }
-
-    fn status(id: &str, state: State) -> Status {
-        Status { id: id.into(), state: state.into(), ..Status::default() }
-    }
-
-    fn feed(session: &mut Tested, id: u64, body: Body) {
-        session.receive(Response { id, body: Some(body) }).unwrap();
-    }
-
-    fn sent(session: &mut Tested) -> Vec<Command> {
-        let mut splitter = frame::splitter(frame::MAX_FRAME);
-        let frames = std::iter::from_fn(|| splitter.decode(&mut session.outbox).unwrap());
-        frames.map(|frame| Request::decode(frame).unwrap().command.unwrap()).collect()
-    }
-
-    #[test]
-    fn a_new_connection_repeats_what_is_unanswered_and_resumes_what_waits() {
-        let (mut session, _events) = session();
-        for id in ["waits", "matched", "refused", "unanswered"] {
-            session.ask(join(id), id);
-        }
-        feed(&mut session, 2, Body::Status(status("waits", State::Queued)));
-        feed(&mut session, 3, Body::Status(status("matched", State::Queued)));
-        feed(&mut session, 4, Body::Problem(Code::PlayerBusy.because("")));
-        feed(&mut session, 0, Body::Notice(notice_of(status("matched", State::Assigned))));
-        session.reconnected();
-        assert_eq!(sent(&mut session), [join("unanswered"), resume("waits")]);
-    }
-
-    #[test]
-    fn a_notice_that_overtakes_its_join_is_reported_after_it() {
-        let (mut session, events) = session();
-        let (queued, assigned) = (status("t", State::Queued), status("t", State::Assigned));
-        session.ask(join("t"), "join");
-        feed(&mut session, 0, Body::Notice(notice_of(assigned.clone())));
-        feed(&mut session, 2, Body::Status(queued.clone()));
-        assert_eq!(
-            events.try_iter().collect::<Vec<_>>(),
-            [Event::Answer("join", Ok(Body::Status(queued))), Event::Notice(notice_of(assigned))]
-        );
-        assert!(session.tickets.is_empty());
-    }
-
-    #[test]
-    fn every_ticket_is_resumed_though_they_outnumber_the_window() {
-        let (mut session, events) = session();
-        let count = 3 * RESUME_WINDOW;
-        session.tickets.extend((0..count).map(|number| (number.to_string(), Following::Waiting)));
-        session.reconnected();
-        assert_eq!(sent(&mut session).len(), RESUME_WINDOW);
-        while let Some((&id, _)) = session.unanswered.first_key_value() {
-            feed(&mut session, id, Body::Problem(Code::UnknownTicket.because("")));
-        }
-        let forgotten = events.try_iter().filter(|event| matches!(event, Event::Forgotten(..)));
-        assert_eq!(forgotten.count(), count);
-    }
-
-    #[test]
-    fn an_oversized_request_fails_alone() {
-        let (mut session, events) = session();
-        session.ask(join(&"x".repeat(frame::MAX_FRAME)), "large");
-        let Ok(Event::Answer("large", Err(error))) = events.try_recv() else { panic!() };
-        assert_eq!(error.code(), Some(Code::TooLarge));
-        assert!(session.outbox.is_empty() && session.tickets.is_empty());
-    }
 }
