@@ -3,6 +3,9 @@
 //! Games and gateways need only [`client`] and [`wire`]. The modules are listed from the bottom up,
 //! and each imports only from those before it.
 
+// The demo compiles the example game server, which names this crate as its users do.
+extern crate self as muster;
+
 pub mod wire;
 
 pub mod claim;

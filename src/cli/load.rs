@@ -67,7 +67,6 @@ impl Load {
             waiting: self.waiting,
             returning: self.returning.map(|parties| parties as usize),
             play_time: self.play,
-            simulate_servers: true,
         };
 
         // One thread, to leave the other cores to the node.

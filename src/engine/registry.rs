@@ -224,11 +224,17 @@ impl Shard {
     }
 
     pub(super) fn instance(&self, id: &str, instance: u64) -> Result<u32, Problem> {
-        let current =
-            |&key: &u32| self.registry.servers[key as usize].registration.instance == instance;
-        self.registry.named(id).filter(current).ok_or_else(|| {
-            Code::UnknownServer.because("this instance is not registered: end its matches, and register with a higher `instance`")
-        })
+        let current = |key: u32| (key, self.registry.servers[key as usize].registration.instance);
+        match self.registry.named(id).map(current) {
+            Some((key, current)) if current == instance => Ok(key),
+            // Were it told to register again, the two would oust each other for ever.
+            Some((_, current)) if current > instance => {
+                Err(Code::Stale.because("a later instance has this id: end the matches, and stop"))
+            }
+            _ => Err(Code::UnknownServer.because(
+                "this instance is not registered: end its matches, and register with a higher `instance`",
+            )),
+        }
     }
 
     /// Takes a server's slots out of use, and journals that it is gone.

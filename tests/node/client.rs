@@ -11,7 +11,7 @@ use muster::model::Role;
 use muster::wire::{Code, DatacenterInfo, Match, MatchResult, Need, Reason, State};
 use tokio::net::UdpSocket;
 
-use crate::harness::{DUEL, PATIENCE, Server, eventually};
+use crate::harness::{DUEL, PATIENCE, Server, eventually, soon};
 
 fn options(server: &Server) -> Options {
     let certificate = std::fs::read(certificate_path(&server.config().server)).unwrap();
@@ -22,14 +22,14 @@ pub async fn connect(server: &Server, role: Role, subject: &str) -> Client {
     Client::connect(options(server), server.token(role, subject)).await.unwrap()
 }
 
-async fn play(server: &Server, player: &str) -> (Client, TicketHandle) {
+pub async fn play(server: &Server, player: &str) -> (Client, TicketHandle) {
     let client = connect(server, Role::Player, player).await;
     let ticket = client.play(solo(player, "duel")).await.unwrap();
     (client, ticket)
 }
 
-async fn outcome(ticket: &mut TicketHandle) -> Result<Match, Error> {
-    tokio::time::timeout(PATIENCE, ticket.matched()).await.expect("the ticket never ended")
+pub async fn outcome(ticket: &mut TicketHandle) -> Result<Match, Error> {
+    soon(ticket.matched()).await
 }
 
 /// Carries one client's datagrams. Once `cut` is set, it drops them until a new handshake starts.
@@ -167,6 +167,15 @@ async fn a_certificate_must_be_trusted_and_bear_the_right_name() {
         let error = Client::connect(options, server.token(Role::Player, "ada")).await.err();
         assert!(matches!(error, Some(Error::Tls(_))), "{error:?}");
     }
+}
+
+#[tokio::test]
+async fn a_request_over_the_limit_for_players_fails_alone() {
+    let server = Server::start(DUEL);
+    let (ada, ticket) = play(&server, "ada").await;
+    let error = ada.status(&"x".repeat(200 << 10)).await.unwrap_err();
+    assert_eq!(error.code(), Some(Code::TooLarge));
+    assert_eq!(ticket.cancel().await.unwrap().reason(), Reason::Cancelled);
 }
 
 #[tokio::test]

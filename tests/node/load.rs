@@ -195,8 +195,8 @@ fn the_demo_shows_matches_and_leaves_nothing_behind() {
     command.args(["demo", "--duration", "60s"]).env("TMPDIR", folder.path()).current_dir(&folder);
     let mut demo = command.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);
-    assert!(lines.any(|line| line.contains(", room 0")));
-    // With nobody watching, it ends at its next match.
+    assert!(lines.any(|line| line.contains(" rated ")));
+    // With nobody watching, it ends at its next line.
     drop(lines);
     assert!(demo.wait().unwrap().success());
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);

@@ -6,9 +6,13 @@ mod events;
 mod files;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod game_servers;
 mod harness;
 mod hostile;
 mod http;
 mod load;
+mod parties;
 mod players;
+mod ready_checks;
 mod replay;
+mod webhook;

@@ -1,4 +1,3 @@
-
 use std::sync::mpsc::{Receiver, channel};
 
 use tokio_util::codec::Decoder;

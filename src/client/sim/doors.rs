@@ -19,14 +19,14 @@ use super::Plan;
 use super::crowd::Crowd;
 use super::http::Http;
 use super::servers::Simulated;
-use crate::client::{Connector, Error, Event, Link, Options};
+use crate::client::{Client, Connector, Error, Event, Link, Options};
 use crate::config::Config;
 use crate::door::{Secret, certificate_path};
 use crate::model::{Caller, Provisioner, Role, Rules};
 use crate::wire::{Command, GameServer};
 
 /// Outlasts any run, so that a reconnection is never refused.
-pub(super) const TOKEN_LIFE: Duration = Duration::from_hours(24 * 7);
+const TOKEN_LIFE: Duration = Duration::from_hours(24 * 7);
 /// Connections being opened at once. A connector lets no more than this shake hands.
 const OPENING: usize = 32;
 /// Players on one UDP socket, so that its buffer holds a packet or two for each.
@@ -110,6 +110,12 @@ impl Target {
         self.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE)
     }
 
+    /// Connects to the first shard, which keeps the node's parties and game servers.
+    pub async fn connect(&self, role: Role, subject: &str) -> Result<Client, Error> {
+        let token = self.secret.sign(&Caller::new(role, subject), TOKEN_LIFE);
+        Client::connect(self.options(0), token).await
+    }
+
     /// How to reach the shard with this index.
     pub fn options(&self, shard: usize) -> Options {
         let options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
@@ -173,7 +179,7 @@ impl<T: Send + 'static> Doors<T> {
                 .push(Line::Http(Http::open(target, &backend, connections, events.clone()).await?));
         }
         let servers = lines.len();
-        if plan.simulate_servers && target.rules.fleet.provisioner == Provisioner::Servers {
+        if target.rules.fleet.provisioner == Provisioner::Servers {
             let fleet = Simulated::fleet(target, plan, &events).await;
             lines.extend(
                 fleet.context("cannot register a game server")?.into_iter().map(Line::Server),

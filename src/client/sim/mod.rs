@@ -1,4 +1,4 @@
-//! Simulated players, for `muster load` and `muster demo`.
+//! Simulated players, for `muster load`.
 //!
 //! A [`Run`] sends the tickets of a crowd through one door at a fixed rate, whatever the node does,
 //! takes each through its whole life, and keeps a ledger that checks the node's promises.
@@ -16,4 +16,4 @@ mod servers;
 pub use arrivals::arrivals;
 pub use doors::{Target, Via};
 pub use report::Report;
-pub use run::{Formed, Plan, Run};
+pub use run::{Plan, Run};

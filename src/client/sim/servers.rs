@@ -3,10 +3,9 @@
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinSet;
 
-use super::doors::TOKEN_LIFE;
 use super::{Plan, Target};
-use crate::client::{Client, Event, GameServer, Order, Orders, Slots};
-use crate::model::{Caller, Role, limits};
+use crate::client::{Event, GameServer, Order, Orders, Slots};
+use crate::model::{Role, limits};
 use crate::wire::Command;
 
 /// Slots for this many seconds of arrivals beyond the play time, to last through a stall.
@@ -35,9 +34,7 @@ impl<T: Send + 'static> Simulated<T> {
         let mut fleet = Vec::new();
         for site in target.rules.server_sites() {
             let id = format!("load-{run:08x}-{}", fleet.len());
-            let token = target.secret.sign(&Caller::new(Role::Server, &id), TOKEN_LIFE);
-            // The first shard keeps the node's servers.
-            let client = Client::connect(target.options(0), token).await?;
+            let client = target.connect(Role::Server, &id).await?;
             let (datacenter, address) =
                 (target.rules.datacenter_name(site), format!("{id}.invalid"));
             let slots = Slots { datacenter, address, count };

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use tokio::time::Instant;
 
-use super::{Asked, Formed, Played, Run, Stage, Tickets};
+use super::{Asked, Played, Run, Stage, Tickets};
 use crate::client::{Error, Event};
 use crate::model::Key;
 use crate::wire::{
@@ -36,7 +36,6 @@ impl Run {
                     .into_iter()
                     .for_each(|ticket| self.forgotten(ticket));
             }
-            Event::Party(_) | Event::PartyTicket(_) => {}
             Event::Reconnected => self.ledger.tally.reconnections += 1,
             Event::Ended(error) => self.broken = Some(error),
         }
@@ -151,9 +150,6 @@ impl Run {
     }
 
     fn play(&mut self, game: &Match, tickets: Tickets) {
-        if let Some(show) = &self.on_match {
-            show(Formed { game, run: self });
-        }
         let teams = game.teams.len() as u32;
         let shift = rand::random_range(0..teams);
         let ranks = (0..teams).map(|team| (team + shift) % teams + 1).collect();

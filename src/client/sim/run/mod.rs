@@ -20,7 +20,7 @@ use super::regulars::Regulars;
 use super::{Report, Target, Via};
 use crate::client::{Error, Event};
 use crate::model::Provisioner;
-use crate::wire::{Command, Match, MatchResult, Ticket, TicketId};
+use crate::wire::{Command, MatchResult, Ticket, TicketId};
 
 /// Arrivals that fall due within this leave together. It is the timer's resolution.
 const BATCH: Duration = Duration::from_millis(1);
@@ -50,18 +50,9 @@ pub struct Plan {
     pub returning: Option<usize>,
     /// From a match to its result.
     pub play_time: Duration,
-    /// Whether to register game servers, if the node takes them.
-    pub simulate_servers: bool,
-}
-
-/// A match, when the run first hears of it.
-pub struct Formed<'a> {
-    pub game: &'a Match,
-    run: &'a Run,
 }
 
 type Tickets = SmallVec<[usize; 10]>;
-type Spectator = Box<dyn Fn(Formed)>;
 
 enum Asked {
     Join(usize),
@@ -78,7 +69,6 @@ pub struct Run {
     doors: Doors<Asked>,
     events: UnboundedReceiver<Event<Asked>>,
     ledger: Ledger,
-    on_match: Option<Spectator>,
     /// When the first arrival was due.
     start: Instant,
     last_ack: Instant,
@@ -120,7 +110,6 @@ impl Run {
             regulars,
             doors,
             events,
-            on_match: None,
             start: Instant::now(),
             last_ack: Instant::now(),
             ending: false,
@@ -130,10 +119,6 @@ impl Run {
             polls: VecDeque::new(),
             playing: VecDeque::new(),
         })
-    }
-
-    pub fn on_match(&mut self, show: impl Fn(Formed) + 'static) {
-        self.on_match = Some(Box::new(show));
     }
 
     /// Parks the plan's waiting tickets. If the node refuses one, [`Self::finish`] should follow.
@@ -291,20 +276,5 @@ impl Run {
         let mut numbers: Tickets = numbers.filter(|&n| n < self.ledger.next_number()).collect();
         numbers.dedup();
         numbers
-    }
-}
-
-impl Formed<'_> {
-    /// The ratings of each party on a team. A player on their own connection shows none.
-    pub fn parties(&self, team: usize) -> Vec<Vec<f64>> {
-        let seats = self.game.teams[team].players.iter();
-        let ratings = |ticket| self.run.ticket(ticket).players.into_iter().filter_map(|p| p.rating);
-        let tickets = self.run.numbers(seats.map(|seat| &seat.ticket));
-        tickets.into_iter().map(|ticket| ratings(ticket).collect()).collect()
-    }
-
-    pub fn longest_wait(&self) -> Duration {
-        let tickets = self.run.numbers(self.game.seats().map(|seat| &seat.ticket));
-        tickets.into_iter().min().map_or(Duration::ZERO, |oldest| self.run.due(oldest).elapsed())
     }
 }
