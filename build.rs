@@ -28,6 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "Orders",
         "Allocation",
         "Attempt",
+        "MatchRoster",
         "Fleet",
         "FleetSite",
     ] {

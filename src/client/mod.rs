@@ -17,6 +17,7 @@
 //! keeps its own table of tickets. Both reconnect, send unanswered requests again and resume their
 //! tickets. A [`PartyHandle`] follows a player's party, and a [`GameServer`] hosts matches.
 
+mod backfill;
 mod connector;
 mod error;
 mod game_server;

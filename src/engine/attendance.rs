@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::directory::Digest;
-use super::finish::Reached;
+use super::finish::{Reached, has_ended};
 use super::matches::{Match, Stage};
 use super::request::{Served, Step, member_of};
 use super::{Directory, Effect, Origin, Shard};
@@ -58,9 +58,12 @@ impl Shard {
         };
         let hosted = &mut self.hosted[slot as usize];
         check_players(&hosted.game, arrivals.players.iter())?;
+        // The server may not have heard of a newcomer yet.
         let absent = hosted
             .game
-            .players()
+            .founders()
+            .iter()
+            .flat_map(|ticket| ticket.player_ids())
             .filter(|&player| arrivals.players.iter().all(|came| came != player));
         let mut absent: Vec<_> = absent.map(str::to_owned).collect();
         absent.sort_unstable();
@@ -84,13 +87,14 @@ impl Shard {
         Ok(Step::Written)
     }
 
-    pub(super) fn free_players(&self, slot: u32, players: &[String]) {
+    pub(super) fn free_players(&mut self, slot: u32, players: &[String], at: Time) {
         let game = &self.hosted[slot as usize].game;
         for player in players {
             if let Some((ticket, _)) = game.find_player(player) {
                 self.directory.players.release(Key::of(player), &game.tickets[ticket]);
             }
         }
+        self.review_seats(slot, at);
     }
 
     pub(super) fn report_measured(
@@ -154,8 +158,4 @@ fn check_players<'a>(
         }
         None => Ok(()),
     }
-}
-
-fn has_ended() -> Problem {
-    Code::WrongState.because("the match has ended")
 }

@@ -55,9 +55,11 @@ fn roles(command: &Command) -> &'static [Role] {
         | Command::LeaveParty(_)
         | Command::QueueParty(_) => &[Player, Backend],
         Command::Leave(_) => &[Player, Backend, Server],
-        Command::ReportResult(_) | Command::ConfirmArrivals(_) | Command::ReportMeasured(_) => {
-            &[Backend, Server]
-        }
+        Command::ReportResult(_)
+        | Command::ConfirmArrivals(_)
+        | Command::ReportMeasured(_)
+        | Command::Backfill(_)
+        | Command::Roster(_) => &[Backend, Server],
         Command::Register(_)
         | Command::Poll(_)
         | Command::AnswerAllocation(_)

@@ -16,7 +16,7 @@ use super::capacity::Berth;
 use super::matches::{Hosted, Match, Seat, Stage, Venue};
 use super::{Effect, Peer, Shard};
 use crate::claim::claim_all;
-use crate::matcher::{Proposal, next_site, validate};
+use crate::matcher::{Kind, Proposal, next_site, validate};
 use crate::model::{MatchId, Provisioner, Sites, Ticket};
 use crate::wire;
 use crate::wire::journal::{Fact, Matched, Proposed};
@@ -27,12 +27,16 @@ impl Shard {
         let tickets = proposal.picks.iter().map(|pick| &*pick.listing.ticket);
         tickets.clone().for_each(Ticket::warm);
         let listed = proposal.picks.iter().all(|pick| self.lists(&pick.listing));
-        let wanted = listed && !self.belongs_elsewhere(tickets.clone());
+        let fills = matches!(proposal.kind, Kind::Backfill(_));
+        let wanted = listed && (fills || !self.belongs_elsewhere(tickets.clone()));
         let Some(Ok(site)) = wanted.then(|| validate(proposal, queue, region.sites, self.now))
         else {
             self.tally.stale_proposals += 1;
             return;
         };
+        if let Kind::Backfill(vacancy) = &proposal.kind {
+            return self.fill(vacancy, proposal);
+        }
 
         let id = self.directory.next_match_id();
         let berth = self.directory.capacity.reserve(site, id, self.now);
@@ -106,7 +110,7 @@ impl Shard {
         }
     }
 
-    fn claim(&mut self, proposal: &Proposal) -> bool {
+    pub(super) fn claim(&mut self, proposal: &Proposal) -> bool {
         let mut tickets: SmallVec<[&Arc<Ticket>; 16]> =
             proposal.picks.iter().map(|pick| &pick.listing.ticket).collect();
         tickets.sort_unstable_by_key(|ticket| ticket.key);
@@ -136,6 +140,7 @@ impl Shard {
             tickets: proposal.picks.iter().map(|pick| Arc::clone(&pick.listing.ticket)).collect(),
             seats: seats.collect(),
             bots,
+            turnover: None,
         }
     }
 

@@ -51,7 +51,7 @@ impl Shard {
         result: &mut MatchResult,
     ) -> Served {
         if result.ranks.is_empty()
-            || result.ranks.len().max(result.leavers.len()) > limits::MATCH_SIZE
+            || result.ranks.len().max(result.leavers.len()) > limits::MATCH_ENTRANTS
         {
             return Err(Code::InvalidResult
                 .because("a result has a rank for each team, and no more leavers than players"));
@@ -90,7 +90,11 @@ impl Shard {
         let finished = Finished {
             match_id: game.id.number(),
             tickets: game.tickets.iter().map(|ticket| ticket.id().to_owned()).collect(),
-            lineup: ranks.first().and_then(|_| self.lineup(game)).unwrap_or_default().into(),
+            lineup: ranks
+                .first()
+                .and_then(|_| self.lineup(game, &leavers))
+                .unwrap_or_default()
+                .into(),
             ranks,
             leavers,
             stubs: stubs.into(),
@@ -99,6 +103,7 @@ impl Shard {
         };
         let ending = Ending::of(&finished);
         self.record(Fact::Finished(finished));
+        self.stop_backfill(slot);
         self.give_up_berth(slot, reason != Reason::LeaseExpired);
         self.after_writes(Effect::FreeMatch { slot, ending });
     }
@@ -114,6 +119,10 @@ impl Shard {
         *self.tally.closed.entry(ending.reason).or_default() += game.tickets.len() as u64;
         hosted.parked.into_iter().for_each(|request| self.serve(request));
     }
+}
+
+pub(super) fn has_ended() -> Problem {
+    Code::WrongState.because("the match has ended")
 }
 
 fn check_result(result: &MatchResult, game: &Match) -> Result<(), Problem> {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use crate::model::{Key, Stub, Time};
-use crate::wire::journal::{Accepted, Arrived, Fact, Left, Matched, Proposed, Record};
+use crate::wire::journal::{Accepted, Arrived, Backfilled, Fact, Left, Matched, Proposed, Record};
 
 /// A record's place in the order that it was applied.
 type Place = u64;
@@ -29,6 +29,7 @@ pub struct Ledger {
 #[derive(PartialEq, Eq, Hash)]
 enum Subject {
     Attempt(u64, u32),
+    Backfill(u64),
     Server(Key),
     Party(u64),
 }
@@ -70,12 +71,17 @@ impl Ledger {
             }
             Fact::Accepted(Accepted { match_id, .. })
             | Fact::Left(Left { match_id, .. })
+            | Fact::Backfilled(Backfilled { match_id, .. })
             | Fact::Arrived(Arrived { match_id, .. }) => {
                 self.matches.entry(*match_id).or_default().push(place)
+            }
+            Fact::BackfillAsked(asked) => {
+                self.replace(Subject::Backfill(asked.match_id), asked.wanted)
             }
             Fact::Voided(voided) => drop(self.matches.remove(&voided.match_id)),
             Fact::Finished(finished) => {
                 self.matches.remove(&finished.match_id);
+                self.replace(Subject::Backfill(finished.match_id), false);
                 self.end_tickets(&finished.stubs);
             }
             Fact::Attempted(tried) => {

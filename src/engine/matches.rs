@@ -1,5 +1,6 @@
 //! A match as a node holds it. It points into its tickets, where the wire form repeats their ids.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -21,10 +22,21 @@ pub struct Match {
     pub(super) venue: Arc<Venue>,
     /// Set once a provisioner has given one.
     pub(super) server: Option<Arc<wire::GameServer>>,
+    /// All that have had a seat.
     pub(super) tickets: Box<[Arc<Ticket>]>,
     pub(super) seats: Box<[Seat]>,
     /// How many play on each team. Empty if none does.
     pub(super) bots: Box<[u8]>,
+    pub(super) turnover: Option<Box<Turnover>>,
+}
+
+/// What backfill has done to a match.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Turnover {
+    /// How many of its tickets it added. They are the last.
+    pub newcomers: usize,
+    /// The seats of those who had left by then.
+    pub replaced: Vec<Seat>,
 }
 
 /// The names in a match. They are kept with it, since the rules may change while it runs.
@@ -41,7 +53,7 @@ pub(super) struct Venue {
 pub(super) struct Seat {
     pub team: u8,
     /// A place in [`Match::tickets`].
-    pub ticket: u8,
+    pub ticket: u16,
     pub member: u8,
     /// A place in [`Venue::roles`].
     pub role: Option<u8>,
@@ -138,9 +150,9 @@ impl Match {
         let mut teams: Vec<_> = self.venue.teams.iter().map(team).collect();
         teams.iter_mut().zip(&self.bots).for_each(|(team, &bots)| team.bots = bots.into());
         for seat in &self.seats {
-            let ticket = &self.tickets[usize::from(seat.ticket)];
+            let (ticket, member) = self.occupant(seat);
             teams[usize::from(seat.team)].players.push(wire::Seat {
-                id: ticket.player_id(seat.member.into()).to_owned(),
+                id: ticket.player_id(member).to_owned(),
                 ticket: ticket.id().to_owned(),
                 role: seat.role.map(|role| self.venue.roles[usize::from(role)].clone()),
                 ..wire::Seat::default()
@@ -165,6 +177,11 @@ impl Match {
             || MatchId::parse(&caller.subject) == Some(self.id)
     }
 
+    /// A seat's ticket, and its player's place on that.
+    pub(super) fn occupant(&self, seat: &Seat) -> (&Arc<Ticket>, usize) {
+        (&self.tickets[usize::from(seat.ticket)], seat.member.into())
+    }
+
     pub(super) fn players(&self) -> impl Iterator<Item = &str> {
         self.tickets.iter().flat_map(|ticket| ticket.player_ids())
     }
@@ -174,4 +191,33 @@ impl Match {
         let mut tickets = self.tickets.iter().enumerate();
         tickets.find_map(|(place, ticket)| Some((place, ticket.member_named(player)?)))
     }
+}
+
+/// The seats that a view shows, and the roles that they name. A ticket that is not in `tickets` is
+/// added from `find`. `None` if there is no such ticket, or it has no such player.
+pub(super) fn seats_in(
+    view: &wire::Match,
+    tickets: &mut Vec<Arc<Ticket>>,
+    find: impl Fn(&str) -> Option<Arc<Ticket>>,
+) -> Option<(Box<[Seat]>, Vec<String>)> {
+    let roles: BTreeSet<_> = view.seats().filter_map(|seat| seat.role.as_ref()).collect();
+    let mut seats = Vec::new();
+    for (players, team) in view.teams.iter().map(|team| &team.players).zip(0..=u8::MAX) {
+        for seat in players {
+            let known = tickets.iter().position(|ticket| ticket.id() == seat.ticket);
+            let place = known.unwrap_or(tickets.len());
+            if known.is_none() {
+                tickets.push(find(&seat.ticket)?);
+            }
+            let member = tickets[place].member_named(&seat.id)? as u8;
+            let role = roles.iter().position(|&role| Some(role) == seat.role.as_ref());
+            seats.push(Seat { team, ticket: place as u16, member, role: role.map(|r| r as u8) });
+        }
+    }
+    Some((seats.into(), roles.into_iter().cloned().collect()))
+}
+
+pub(super) fn bots_in(view: &wire::Match) -> Box<[u8]> {
+    let bots = view.teams.iter().map(|team| team.bots as u8);
+    if bots.clone().any(|bots| bots > 0) { bots.collect() } else { Box::default() }
 }

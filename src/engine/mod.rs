@@ -15,6 +15,7 @@ mod allocate;
 mod amnesty;
 mod attendance;
 mod authority;
+mod backfill;
 mod capacity;
 mod close;
 mod commit;
@@ -84,6 +85,8 @@ pub struct Shard {
     /// The tickets that may match here, from any home.
     index: Index,
     hosted: Slab<Hosted>,
+    /// The matches that ask for players, by their slots.
+    backfills: BTreeMap<u32, backfill::Backfill>,
     /// By data centre and number of teams.
     venues: BTreeMap<(Option<usize>, usize), Arc<Venue>>,
     /// Attempts whose rooms are out of use until a provisioner confirms that nothing runs there.
@@ -122,6 +125,8 @@ enum Timer {
     Widen(u32),
     /// The end of a match's present stage.
     Stage(u32),
+    /// Answers those who wait for a match's roster to change.
+    Roster(u32),
     Revoke(u32),
     Server(u32),
     Party(u32),
@@ -164,6 +169,9 @@ enum Effect {
         slot: u32,
         players: Vec<String>,
     },
+    ReviewSeats(u32),
+    /// For this many of the match's last tickets.
+    Welcome(Arc<matches::Match>, usize),
     FreeMatch {
         slot: u32,
         ending: directory::Ending,
@@ -197,6 +205,7 @@ impl Shard {
             parked: BTreeMap::new(),
             index: Index::default(),
             hosted: Slab::new(),
+            backfills: BTreeMap::new(),
             venues: BTreeMap::new(),
             revoking: Slab::new(),
             revocations: BTreeMap::new(),
@@ -276,6 +285,7 @@ impl Shard {
             + self.timers.len()
             + self.parked.len()
             + self.effects.len()
+            + self.backfills.len()
             + self.revoking.len()
             + self.hardships.len();
         Tally { waiting, running, bookkeeping, ..self.tally.clone() }
@@ -300,6 +310,7 @@ impl Shard {
                 Timer::Rest(slot) => self.stop_resting(slot),
                 Timer::Widen(slot) => self.widen(slot),
                 Timer::Stage(slot) => self.end_stage(slot, due),
+                Timer::Roster(slot) => self.answer_watchers(slot),
                 Timer::Revoke(slot) => self.send_revocation(self.revoking[slot as usize].attempt),
                 Timer::Server(slot) => self.review_server(slot, due),
                 Timer::Party(slot) => self.expire_party(slot),
@@ -322,7 +333,7 @@ impl Shard {
             queue: Arc::clone(self.rules.queue_of(self.id)),
             sites: if open.is_empty() { sites } else { open },
             buckets: self.index.snapshot(),
-            vacancies: Vec::new(),
+            vacancies: self.vacancies(),
         }));
     }
 
@@ -369,7 +380,9 @@ impl Shard {
                 Effect::Count(slot) => self.spread_count(slot),
                 Effect::Announce { slot, view } => self.announce(slot, *view),
                 Effect::Return { slot, setback } => self.return_tickets(slot, &setback, at),
-                Effect::FreePlayers { slot, players } => self.free_players(slot, &players),
+                Effect::FreePlayers { slot, players } => self.free_players(slot, &players, at),
+                Effect::ReviewSeats(slot) => self.review_seats(slot, at),
+                Effect::Welcome(game, count) => self.welcome(&game, count, at),
                 Effect::FreeMatch { slot, ending } => self.free_match(slot, ending, at),
                 Effect::Order(order) => self.send_order(order),
                 Effect::Revoke(attempt) => self.send_revocation(attempt),

@@ -14,7 +14,7 @@ use crate::wire::{self, AllocationAnswer, Body, Code, ServerPoll};
 
 /// A poll is held no longer than this, nor than a third of the server's timeout. A client takes
 /// five seconds of silence for a dead node.
-const LONGEST_HOLD: Duration = Duration::from_secs(3);
+pub(super) const LONGEST_HOLD: Duration = Duration::from_secs(3);
 const REPEAT_AFTER: Duration = Duration::from_secs(2);
 /// Players in one answer, which keeps it inside a frame.
 const SEATS_PER_ANSWER: usize = 2000;

@@ -89,15 +89,12 @@ impl Shard {
     }
 
     /// The encoded [`Lineup`] of a match in which any rating came from the store.
-    pub(super) fn lineup(&self, game: &Match) -> Option<Vec<u8>> {
+    pub(super) fn lineup(&self, game: &Match, leavers: &[String]) -> Option<Vec<u8>> {
         let number = self.rules.queue_named(&game.venue.queue)?;
         let queue = &self.rules.queues[number];
-        let places = || {
-            let seats = game.seats.iter();
-            seats.map(|seat| (seat, &game.tickets[usize::from(seat.ticket)], seat.member.into()))
-        };
-        places().find(|(_, ticket, member)| ticket.is_stored(*member, queue))?;
-        let seats = places().map(|(seat, ticket, member)| {
+        let places = || self.rated_seats(game, leavers).map(|seat| (seat, game.occupant(seat)));
+        places().find(|(_, (ticket, member))| ticket.is_stored(*member, queue))?;
+        let seats = places().map(|(seat, (ticket, member))| {
             let stored = ticket.is_stored(member, queue);
             let given = (!stored).then(|| ticket.skill(member, queue));
             LineupSeat {

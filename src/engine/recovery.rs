@@ -13,8 +13,8 @@ use super::allocate::Revocation;
 use super::capacity::{Berth, Capacity};
 use super::directory::{Digest, Ending, Known, KnownMatch};
 use super::home::Entry;
-use super::matches::{Hosted, Match, Seat, Stage, Venue};
 use super::offer::Offered;
+use super::matches::{Hosted, Match, Stage, Venue, bots_in, seats_in};
 use super::presence::Presence;
 use super::ready::Check;
 use super::{Attempt, Directory, Keys, STEWARD, Shard};
@@ -23,7 +23,7 @@ use crate::model::{
     Date, Key, MatchId, Placement, Provisioner, Rules, Sites, Stub, Ticket, Time, check_ticket,
 };
 use crate::wire::journal::{
-    Attempted, Fact, Joined, Leaving, Matched, Proposed, Record, ServerChanged,
+    Attempted, Backfilled, Fact, Joined, Leaving, Matched, Proposed, Record, ServerChanged,
 };
 use crate::wire::{self, LatencyReport, Reason};
 
@@ -31,6 +31,8 @@ use crate::wire::{self, LatencyReport, Reason};
 #[derive(Debug, thiserror::Error)]
 #[error("the journal is inconsistent: {0}")]
 pub struct Illegal(&'static str);
+
+const NOT_WAITING: Illegal = Illegal("a seat is not that of a waiting player");
 
 pub struct Recovery {
     rules: Arc<Rules>,
@@ -105,7 +107,7 @@ impl Recovery {
                 let (shard, slot) = self
                     .host_of(match_id(left.match_id)?)
                     .ok_or(Illegal("a leaver with no match"))?;
-                shard.free_players(slot, std::slice::from_ref(&left.player));
+                shard.free_players(slot, std::slice::from_ref(&left.player), at);
             }
             Fact::Arrived(arrived) => {
                 let (shard, slot) = self
@@ -113,8 +115,16 @@ impl Recovery {
                     .ok_or(Illegal("a roster with no match"))?;
                 shard.hosted[slot as usize].stage =
                     Stage::Running(Some(Digest::of(&[], &arrived.absent)));
-                shard.free_players(slot, &arrived.absent);
+                shard.free_players(slot, &arrived.absent, at);
             }
+            Fact::BackfillAsked(asked) => {
+                let (shard, slot) = self
+                    .host_of(match_id(asked.match_id)?)
+                    .ok_or(Illegal("a request for players with no match"))?;
+                shard.backfills.entry(slot).or_default();
+                shard.review_seats(slot, at);
+            }
+            Fact::Backfilled(backfilled) => self.newcomers(backfilled, at)?,
             Fact::Finished(finished) => {
                 self.outcomes(&finished.stubs, finished.reason(), at);
                 self.directory.remember_match(
@@ -200,9 +210,7 @@ impl Recovery {
 
     fn assignment(&mut self, matched: &Matched) -> Result<(), Illegal> {
         let game = self.game(matched.match_id, &matched.r#match)?;
-        for ticket in &game.tickets {
-            self.shards[ticket.home.index()].entries.remove(ticket.slot as usize);
-        }
+        self.unqueue(&game.tickets);
         let berth = if matched.attempt == 0 {
             self.berth(game.id, game.venue.datacenter.as_deref(), game.room, false)?
         } else {
@@ -213,6 +221,28 @@ impl Recovery {
         shard.enter(slot, Stage::Running(None), Some(Time(matched.lease_end)));
         self.directory.publish(&shard.hosted[slot as usize].game);
         Ok(())
+    }
+
+    fn newcomers(&mut self, backfilled: &Backfilled, at: Time) -> Result<(), Illegal> {
+        let view = wire::Match::decode(&backfilled.r#match[..])
+            .map_err(|_| Illegal("an unreadable match"))?;
+        let (shard, slot) = self
+            .host_of(match_id(backfilled.match_id)?)
+            .ok_or(Illegal("newcomers with no match"))?;
+        let before = Arc::clone(&shard.hosted[slot as usize].game);
+        let game = Arc::new(before.refilled(&view, |id| self.waiting(id)).ok_or(NOT_WAITING)?);
+        self.unqueue(&game.tickets[before.tickets.len()..]);
+        self.directory.publish(&game);
+        let host = &mut self.shards[game.host.index()];
+        host.hosted[slot as usize].game = game;
+        host.review_seats(slot, at);
+        Ok(())
+    }
+
+    fn unqueue(&mut self, tickets: &[Arc<Ticket>]) {
+        for ticket in tickets {
+            self.shards[ticket.home.index()].entries.remove(ticket.slot as usize);
+        }
     }
 
     /// Takes attempts from the latest down. One that is not a live match's latest is revoked.
@@ -314,11 +344,9 @@ impl Recovery {
     /// A match for the next slot of its host. Its tickets' words stay held.
     fn game(&mut self, number: u64, view: &[u8]) -> Result<Match, Illegal> {
         let mut view = wire::Match::decode(view).map_err(|_| Illegal("an unreadable match"))?;
-        let roles: BTreeSet<_> = view.seats().filter_map(|seat| seat.role.as_ref()).collect();
-        let roles: Vec<_> = roles.into_iter().cloned().collect();
-        let (tickets, seats) = self.seats(&view, &roles)?;
-        let bots = view.teams.iter().map(|team| team.bots as u8);
-        let bots = if bots.clone().any(|bots| bots > 0) { bots.collect() } else { Box::default() };
+        let (mut tickets, bots) = (Vec::new(), bots_in(&view));
+        let (seats, roles) =
+            seats_in(&view, &mut tickets, |id| self.waiting(id)).ok_or(NOT_WAITING)?;
         let place = self.rules.queue_named(&view.queue).zip(self.rules.region_named(&view.region));
         let host = place.map_or(STEWARD, |(queue, region)| self.rules.shard(queue, region));
         Ok(Match {
@@ -329,34 +357,10 @@ impl Recovery {
             server: view.server.take().map(Arc::new),
             venue: self.venue(view, roles),
             tickets: tickets.into(),
-            seats: seats.into(),
+            seats,
             bots,
+            turnover: None,
         })
-    }
-
-    fn seats(
-        &self,
-        view: &wire::Match,
-        roles: &[String],
-    ) -> Result<(Vec<Arc<Ticket>>, Vec<Seat>), Illegal> {
-        let (mut tickets, mut seats) = (Vec::<Arc<Ticket>>::new(), Vec::new());
-        for (team, number) in view.teams.iter().zip(0..=u8::MAX) {
-            for seat in &team.players {
-                let known = tickets.iter().position(|ticket| ticket.id() == seat.ticket);
-                let place = known.unwrap_or(tickets.len());
-                if known.is_none() {
-                    tickets.push(
-                        self.waiting(&seat.ticket).ok_or(Illegal("a ticket is matched twice"))?,
-                    );
-                }
-                let member =
-                    tickets[place].member_named(&seat.id).ok_or(Illegal("a stranger's seat"))?;
-                let role = roles.iter().position(|role| Some(role) == seat.role.as_ref());
-                let (ticket, member, role) = (place as u8, member as u8, role.map(|r| r as u8));
-                seats.push(Seat { team: number, ticket, member, role });
-            }
-        }
-        Ok((tickets, seats))
     }
 
     fn venue(&mut self, view: wire::Match, roles: Vec<String>) -> Arc<Venue> {

@@ -102,6 +102,8 @@ impl Shard {
             Command::ReportResult(result) => self.report_result(origin, caller, result),
             Command::ConfirmArrivals(arrivals) => self.confirm_arrivals(origin, caller, arrivals),
             Command::ReportMeasured(report) => self.report_measured(origin, caller, report),
+            Command::Backfill(request) => self.ask_backfill(origin, caller, request),
+            Command::Roster(query) => self.read_roster(origin, caller, query),
 
             Command::CreateParty(entry) => self.create_party(origin, caller, entry),
             Command::JoinParty(entry) => self.join_party(origin, caller, entry),

@@ -56,6 +56,10 @@ impl Default for Tally {
 impl Tally {
     pub(super) fn count_match(&mut self, tickets: &[Arc<Ticket>], now: Time) {
         self.matches += 1;
+        self.count_seated(tickets, now);
+    }
+
+    pub(super) fn count_seated(&mut self, tickets: &[Arc<Ticket>], now: Time) {
         self.matched += tickets.len() as u64;
         for ticket in tickets {
             self.waits.saturating_record((now - ticket.joined).as_micros() as u64);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Listing;
 use super::load::{Lineup, Load};
 use super::terms::Terms;
-use crate::model::{MatchId, Queue, Sites, Ticket, Time};
+use crate::model::{Label, MatchId, Queue, Sites, Ticket, Time};
 
 /// A player who is still in a running match.
 pub struct Stayer<'a> {
@@ -33,6 +33,8 @@ pub struct Vacancy {
     pub(super) ratings: (f64, f64),
     /// The stayers, by team.
     pub(super) loads: Vec<Load>,
+    /// Players who may not join.
+    pub(super) barred: Vec<Label>,
 }
 
 impl Vacancy {
@@ -69,7 +71,20 @@ impl Vacancy {
             }
         }
         let open = shapes.iter().zip(&loads).any(|(shape, load)| load.players < shape.size);
-        (open && !tickets.is_empty()).then_some(Self { id, since, site, tickets, ratings, loads })
+        (open && !tickets.is_empty()).then_some(Self {
+            id,
+            since,
+            site,
+            tickets,
+            ratings,
+            loads,
+            barred: Vec::new(),
+        })
+    }
+
+    /// Keeps these players out.
+    pub fn barring<'a>(self, players: impl Iterator<Item = &'a str>) -> Self {
+        Self { barred: players.map(Label::of).collect(), ..self }
     }
 
     pub(super) fn terms(&self, queue: &Queue, now: Time) -> Terms {

@@ -62,10 +62,7 @@ impl Group {
         }
         self.picky = pool.picky || vacancy.is_some();
         if self.picky {
-            self.vetoes.clear();
-            for ticket in vacancy.iter().flat_map(|vacancy| &vacancy.tickets) {
-                self.vetoes.push(ticket, &queue.format);
-            }
+            self.vetoes.reset(vacancy, &queue.format);
         }
     }
 

@@ -116,9 +116,7 @@ fn check_vetoes(picks: &[Pick], vacancy: Option<&Vacancy>, queue: &Queue) -> Res
         return Ok(());
     }
     let mut vetoes = Vetoes::default();
-    for ticket in vacancy.iter().flat_map(|vacancy| &vacancy.tickets) {
-        vetoes.push(ticket, &queue.format);
-    }
+    vetoes.reset(vacancy, &queue.format);
     picks.iter().try_for_each(|pick| {
         require(vetoes.admits(&pick.listing.ticket, &queue.format), Violation::Veto)?;
         vetoes.push(&pick.listing.ticket, &queue.format);

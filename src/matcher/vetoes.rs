@@ -3,6 +3,7 @@
 
 use foldhash::HashMap;
 
+use super::Vacancy;
 use crate::model::{Format, Label, Ticket};
 
 /// The wishes of a group that grows and shrinks at its end.
@@ -41,11 +42,16 @@ fn blocks(ticket: &Ticket) -> &[Label] {
 }
 
 impl Vetoes {
-    pub fn clear(&mut self) {
+    /// Starts again, with nobody or with those who stay in a running match.
+    pub fn reset(&mut self, vacancy: Option<&Vacancy>, format: &Format) {
         self.steps.clear();
         self.common.clear();
         self.present.clear();
         self.blocked.clear();
+        if let Some(vacancy) = vacancy {
+            self.blocked.extend(vacancy.barred.iter().map(|&player| (player, 1)));
+            vacancy.tickets.iter().for_each(|ticket| self.push(ticket, format));
+        }
     }
 
     pub fn admits(&self, ticket: &Ticket, format: &Format) -> bool {

@@ -10,6 +10,8 @@ pub const RATING: f64 = 1e9;
 pub const LATENCY_MS: f32 = 60_000.0;
 /// Players in a match.
 pub const MATCH_SIZE: usize = 200;
+/// Players who may have a seat in one match over its life, backfill included.
+pub const MATCH_ENTRANTS: usize = 1000;
 /// Queues that one ticket may name.
 pub const TICKET_QUEUES: usize = 8;
 /// Entries in a player's `blocks`.

@@ -90,6 +90,16 @@ pub enum Happening {
         match_id: String,
         player: String,
     },
+    /// A running match started or stopped asking for players.
+    BackfillAsked {
+        match_id: String,
+        wanted: bool,
+    },
+    /// These tickets were assigned to a running match, which is now as shown.
+    Backfilled {
+        r#match: Match,
+        tickets: Vec<String>,
+    },
     /// A match ended, and its tickets with it.
     Finished {
         match_id: String,
@@ -163,6 +173,13 @@ impl Happening {
             }
             Fact::Closed(closed) => Self::Closed { reason: closed.reason(), ticket: closed.ticket },
             Fact::Left(left) => Self::Left { match_id: name(left.match_id), player: left.player },
+            Fact::BackfillAsked(asked) => {
+                Self::BackfillAsked { match_id: name(asked.match_id), wanted: asked.wanted }
+            }
+            Fact::Backfilled(filled) => Self::Backfilled {
+                r#match: Match::decode(filled.r#match).ok()?,
+                tickets: filled.tickets,
+            },
             Fact::Finished(end) => Self::Finished {
                 match_id: name(end.match_id),
                 reason: end.reason(),

@@ -1,6 +1,7 @@
 //! Scenarios against the real engine, on a clock that the test moves. Nothing here sleeps.
 
 mod authorisation;
+mod backfill;
 mod cancelling;
 mod estimates;
 mod joining;

@@ -1,5 +1,6 @@
 //! Tests of the built binary, over real sockets and files.
 
+mod backfill;
 mod client;
 mod durability;
 mod events;

@@ -57,6 +57,7 @@ impl IntoResponse for Body {
             Self::Party(party) => Json(party).into_response(),
             Self::Registered(registered) => Json(registered).into_response(),
             Self::Orders(orders) => Json(orders).into_response(),
+            Self::Roster(roster) => Json(roster).into_response(),
             Self::Fleet(fleet) => Json(fleet).into_response(),
             Self::Notice(_) | Self::Catalog(_) => Json(serde_json::Map::new()).into_response(),
         }

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use axum::extract::State;
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Context;
-use super::extract::{Bearer, Id, Sent};
-use crate::wire::{AllocationAnswer, Arrivals, Body, Command, Empty, MeasuredLatency, Problem};
+use super::extract::{Bearer, Id, Options, Sent};
+use crate::wire::{
+    AllocationAnswer, Arrivals, Backfill, Body, Command, Empty, MeasuredLatency, Problem,
+    RosterQuery,
+};
 
 pub(super) fn routes() -> Router<Context> {
     Router::new()
@@ -29,6 +32,8 @@ pub(super) fn routes() -> Router<Context> {
         .route("/v1/matches/{id}/allocation", post(answer_allocation))
         .route("/v1/matches/{id}/arrivals", post(confirm_arrivals))
         .route("/v1/matches/{id}/latency", post(report_measured))
+        .route("/v1/matches/{id}/backfill", put(start_backfill).delete(stop_backfill))
+        .route("/v1/matches/{id}/roster", get(read_roster))
         .route("/v1/fleet", get(async |bearer: Bearer| bearer.ask(Command::Fleet(Empty {})).await))
         .route("/.well-known/jwks.json", get(join_keys))
 }
@@ -80,6 +85,28 @@ async fn report_measured(
     Sent(body): Sent<MeasuredBody>,
 ) -> Result<Body, Problem> {
     bearer.ask(Command::ReportMeasured(MeasuredLatency { match_id, latency: body.latency })).await
+}
+
+async fn start_backfill(bearer: Bearer, Id(match_id): Id) -> Result<Body, Problem> {
+    bearer.ask(Command::Backfill(Backfill { match_id, wanted: true })).await
+}
+
+async fn stop_backfill(bearer: Bearer, Id(match_id): Id) -> Result<Body, Problem> {
+    bearer.ask(Command::Backfill(Backfill { match_id, wanted: false })).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RosterOptions {
+    after: Option<u32>,
+}
+
+async fn read_roster(
+    bearer: Bearer,
+    Id(match_id): Id,
+    Options(RosterOptions { after }): Options<RosterOptions>,
+) -> Result<Body, Problem> {
+    bearer.ask(Command::Roster(RosterQuery { match_id, after })).await
 }
 
 /// The public key that checks join tokens, as RFC 8037 writes it.
