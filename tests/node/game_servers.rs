@@ -88,7 +88,7 @@ async fn a_server_admits_by_token_frees_no_shows_and_overrides_a_claim() {
     near.confirm_arrivals(&game.id, vec!["ada".into()]).await.unwrap();
     let _bob = join("bob").await;
     near.report_measured(&game.id, [("ada".into(), 300.0)].into()).await.unwrap();
-    let result = MatchResult { match_id: game.id, ranks: vec![1, 2], leavers: vec![] };
+    let result = MatchResult { match_id: game.id, ranks: vec![1, 1], leavers: vec![] };
     assert_eq!(far.report_result(result.clone()).await.unwrap_err().code(), Some(Code::Forbidden));
     near.report_result(result).await.unwrap();
     let _ada = join("ada").await;

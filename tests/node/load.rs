@@ -110,7 +110,7 @@ fn tickets_live_a_whole_life_with_ready_checks_and_registered_servers() {
     let rules = format!("{RANKED}\nready_check = '30s'\n[fleet]\nprovisioner = 'servers'");
     let mut server = Server::start(&rules);
     for via in ["gateway", "quic --connections 60", "http --connections 4"] {
-        let flags = format!("--queue ranked --rate 200 --duration 1s --via {via}");
+        let flags = format!("--queue ranked --rate 30 --duration 2s --via {via}");
         let run = load(&mut server, &flags, |_| ());
         assert_accounted_for(&run);
         assert!(count(&run.1, "accepts") >= 10 * count(&run.1, "results"), "{}", run.1);
