@@ -111,8 +111,8 @@ impl Shard {
         for (&bots, team) in game.bots.iter().zip(0..) {
             if seats.iter().any(|seat| seat.team == team) {
                 let ratings =
-                    places().map(|(_, ticket, member)| ticket.skill(member, queue).rating);
-                let rating = ratings.sum::<f64>() / game.seats.len() as f64;
+                    places().map(|(_, (ticket, member))| ticket.skill(member, queue).rating);
+                let rating = ratings.sum::<f64>() / places().count() as f64;
                 let bot = LineupSeat { team, rating, ..LineupSeat::default() };
                 seats.extend(std::iter::repeat_n(bot, bots.into()));
             }

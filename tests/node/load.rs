@@ -109,7 +109,7 @@ async fn returning_players_play_on_their_stored_ratings() {
 fn tickets_live_a_whole_life_with_ready_checks_and_registered_servers() {
     let rules = format!("{RANKED}\nready_check = '30s'\n[fleet]\nprovisioner = 'servers'");
     let mut server = Server::start(&rules);
-    for via in ["gateway", "quic --connections 60", "http --connections 4"] {
+    for via in ["gateway --returning 40", "quic --connections 60", "http --connections 4"] {
         let flags = format!("--queue ranked --rate 30 --duration 2s --via {via}");
         let run = load(&mut server, &flags, |_| ());
         assert_accounted_for(&run);

@@ -105,11 +105,6 @@ impl Target {
         })
     }
 
-    /// A backend's token.
-    pub(super) fn backend(&self) -> String {
-        self.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE)
-    }
-
     /// Connects to the first shard, which keeps the node's parties and game servers.
     pub async fn connect(&self, role: Role, subject: &str) -> Result<Client, Error> {
         let token = self.secret.sign(&Caller::new(role, subject), TOKEN_LIFE);
@@ -158,7 +153,7 @@ impl<T: Send + 'static> Doors<T> {
             .map(|line| connector(line, if line < backends { expected } else { 1 }))
             .collect::<Result<Vec<_>, _>>()?;
 
-        let backend = target.backend();
+        let backend = target.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE);
         let open = async |line: usize| {
             let (connector, token) = match line.checked_sub(backends) {
                 None => (&connectors[line], backend.clone()),

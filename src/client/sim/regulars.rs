@@ -9,8 +9,7 @@ use uuid::Uuid;
 
 use super::Target;
 use super::crowd::Crowd;
-use crate::client::Client;
-use crate::model::{Key, limits};
+use crate::model::{Key, Role, limits};
 use crate::wire::{NewRating, Ticket};
 
 /// That of a player with some hundreds of games.
@@ -29,7 +28,7 @@ impl Regulars {
     pub async fn import(target: &Target, queue: usize, parties: usize) -> anyhow::Result<Self> {
         let crowd = Crowd::new(target.rules.clone(), queue, 0, 0)?;
         let regulars = Self { crowd, resting: (0..parties).collect(), playing: HashMap::default() };
-        let client = Client::connect(target.options(0), target.backend()).await?;
+        let client = target.connect(Role::Backend, "load").await?;
         let players = (0..parties).flat_map(|party| regulars.party(party, 0).players);
         let mut ratings = players.map(|player| NewRating {
             queue: target.rules.queues[queue].name.clone(),
@@ -56,16 +55,25 @@ impl Regulars {
         ticket
     }
 
+    /// The ids of the players on a ticket, if it is open and one of theirs.
+    pub fn members(&self, ticket: usize) -> Option<impl Iterator<Item = String>> {
+        Some(self.crowd.members(*self.playing.get(&ticket)?).map(|id| scattered(&id)))
+    }
+
     pub fn release(&mut self, ticket: usize) {
         self.resting.extend(self.playing.remove(&ticket));
     }
 
-    /// A crowd's ids count up. Real ones are scattered, which is harder on a sorted store.
     fn party(&self, party: usize, region: usize) -> Ticket {
         let mut ticket = self.crowd.party(party, region);
         for player in &mut ticket.players {
-            player.id = Uuid::from_bytes(Key::of(&player.id).to_bytes()).to_string();
+            player.id = scattered(&player.id);
         }
         ticket
     }
+}
+
+/// A crowd's ids count up. Real ones are scattered, which is harder on a sorted store.
+fn scattered(id: &str) -> String {
+    Uuid::from_bytes(Key::of(id).to_bytes()).to_string()
 }

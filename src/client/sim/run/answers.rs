@@ -36,6 +36,7 @@ impl Run {
                     .into_iter()
                     .for_each(|ticket| self.forgotten(ticket));
             }
+            Event::Party(_) | Event::PartyTicket(_) => {}
             Event::Reconnected => self.ledger.tally.reconnections += 1,
             Event::Ended(error) => self.broken = Some(error),
         }
@@ -138,6 +139,8 @@ impl Run {
             let line = self.ledger.line(number);
             let players: SmallVec<[String; 5]> = if self.doors.is_player(line) {
                 smallvec![String::new()]
+            } else if let Some(members) = self.regulars.as_ref().and_then(|r| r.members(number)) {
+                members.collect()
             } else {
                 self.crowd.members(number).collect()
             };
