@@ -63,7 +63,7 @@ fn linear_band(bencher: Bencher, count: usize) {
 #[divan::bench(args = FORMATS.map(|format| format.0), consts = [20_000, 200_000], sample_count = 3)]
 fn format<const COUNT: usize>(bencher: Bencher, name: &str) {
     let rules = FORMATS.iter().find(|format| format.0 == name).unwrap().1;
-    time(bencher, &format!("[queue.q]\n{rules}"), COUNT, crowd::typical, COUNT / 2);
+    time(bencher, &format!("[queue.q]\n{rules}"), COUNT, crowd::typical, COUNT / 4);
 }
 
 /// Parties of four, which cannot fill a team of five, with a pair or a trio after every thousand.

@@ -138,7 +138,8 @@ impl<'a> Round<'a> {
             let choosy = seats <= HAND && self.matcher.search.has_reserve();
             if !self.gather(seed, self.full, Aim::Saving { wait_price, choosy }) {
                 // In a large match, the next few seeds would gather nearly the same players.
-                skip = if self.pool.is_free(seed) { seats / (HAND + 1) } else { 0 };
+                let hurry = if self.matcher.search.has_reserve() { 1 } else { 4 };
+                skip = if self.pool.is_free(seed) { hurry * (seats / (HAND + 1)) } else { 0 };
             } else if choosy && !self.matcher.search.found.bargain {
                 // Positive floats are in the order of their bits.
                 let found = self.matcher.search.found.clone();

@@ -26,6 +26,8 @@ const STEPS_PER_SEAT: usize = 12;
 const RESERVE: usize = 1 << 17;
 /// The most of those that one search may use.
 const RESERVE_PER_SEARCH: usize = 1 << 12;
+/// Tickets that looking ahead may pass before each costs a step.
+const FREE_LOOKS: usize = 24;
 /// The steps that splitting a match into teams costs, for each ticket.
 const STEPS_PER_SEATING: usize = 4;
 
@@ -255,8 +257,11 @@ impl Search {
     fn can_finish(&mut self, from: usize, sum: &Sum, quest: &Quest, pool: &Pool) -> bool {
         let (mut supply, vacant) = (0, self.group.vacant());
         let widest = self.widest(sum, quest);
-        for &(_, at) in &self.shortlist[from..] {
-            let entry = &pool.entries[at];
+        for next in from..self.shortlist.len() {
+            if next - from >= FREE_LOOKS && !self.spend(1) {
+                break;
+            }
+            let entry = &pool.entries[self.shortlist[next].1];
             if entry.size() > vacant || self.barred.contains(&entry.size()) {
                 continue;
             }
