@@ -186,6 +186,8 @@ impl Match {
     }
 
     fn line(&self, step: &str, text: String) -> String {
-        format!("{STRONG}{:<6}{STRONG:#} {FAINT}{}{FAINT:#} {step:<5}  {text}", self.queue, self.id)
+        // Ids count up, so their ends tell the matches on a screen apart.
+        let (queue, id) = (&self.queue, &self.id[self.id.len().saturating_sub(3)..]);
+        format!("{STRONG}{queue:<6}{STRONG:#} {FAINT}#{id}{FAINT:#} {step:<5}  {text}")
     }
 }
