@@ -10,6 +10,8 @@ use crate::model::{Queue, Ticket, Time};
 
 /// A bucket splits when it outgrows this. An insert moves half a bucket on average, 1.5 KiB.
 const BUCKET: usize = 128;
+/// A full bucket grows by this many listings. Doubling would waste a quarter of the index.
+const GROWTH: usize = 16;
 
 /// A ticket in one queue. It repeats what a round reads of every ticket, to save a cache miss.
 #[derive(Clone, Debug)]
@@ -120,22 +122,22 @@ impl Index {
         Some((at, self.buckets[at].binary_search_by(|other| other.order(listing))))
     }
 
+    /// When a bucket splits, the half that gets the listing keeps the allocation, and the other
+    /// gets one that just fits. Ratings that mostly rise or fall then leave no bucket half empty.
     fn insert_at(&mut self, at: usize, place: usize, listing: Listing) {
-        if self.buckets[at].len() < BUCKET {
-            self.tops[at] = std::cmp::max_by(self.tops[at], listing.rating, f64::total_cmp);
-            Arc::make_mut(&mut self.buckets[at]).insert(place, listing);
-        } else if place == BUCKET {
-            // Ratings that only ever rise would leave every split bucket half empty.
-            self.add_bucket(at + 1, vec![listing]);
-        } else {
-            let lower = Arc::make_mut(&mut self.buckets[at]);
-            let mut upper = lower.split_off(BUCKET / 2);
-            match place.checked_sub(BUCKET / 2) {
-                Some(place) => upper.insert(place, listing),
-                None => lower.insert(place, listing),
-            }
-            self.tops[at] = lower[lower.len() - 1].rating;
-            self.add_bucket(at + 1, upper);
+        let bucket = Arc::make_mut(&mut self.buckets[at]);
+        let (place, split) = match place.checked_sub(BUCKET / 2) {
+            _ if bucket.len() < BUCKET => (place, None),
+            Some(upper) => (upper, Some((at, bucket.drain(..BUCKET / 2).collect()))),
+            None => (place, Some((at + 1, bucket.split_off(BUCKET / 2)))),
+        };
+        if bucket.len() == bucket.capacity() {
+            bucket.reserve_exact(GROWTH);
+        }
+        bucket.insert(place, listing);
+        self.tops[at] = bucket[bucket.len() - 1].rating;
+        if let Some((at, half)) = split {
+            self.add_bucket(at, half);
         }
     }
 
