@@ -1,5 +1,6 @@
 //! A ticket's way out, if it does not play.
 
+use super::directory::player_keys;
 use super::home::Phase;
 use super::offer::Offered;
 use super::ready::Quit;
@@ -85,7 +86,7 @@ impl Shard {
     pub(super) fn release(&mut self, slot: u32, reason: Reason, at: Time) {
         let entry = self.entries.remove(slot as usize);
         self.record_wait(&entry.ticket, false);
-        self.directory.discharge(&entry.ticket, reason, at);
+        self.directory.discharge(&entry.ticket, &player_keys(&entry.ticket), reason, at);
         *self.tally.closed.entry(reason).or_default() += 1;
         let notice =
             Notice { state: State::Closed.into(), reason: reason.into(), ..Notice::default() };

@@ -181,12 +181,17 @@ impl Directory {
     }
 
     /// Frees a ticket's players, then leaves its outcome: whoever sees that can join again.
-    pub(super) fn discharge(&self, ticket: &Arc<Ticket>, reason: Reason, at: Time) {
-        let players = player_keys(ticket);
-        for &player in &players {
+    pub(super) fn discharge(
+        &self,
+        ticket: &Arc<Ticket>,
+        players: &[Key],
+        reason: Reason,
+        at: Time,
+    ) {
+        for &player in players {
             self.players.release(player, ticket);
         }
-        let roster = Roster::of(players.into_iter());
+        let roster = Roster::of(players.iter().copied());
         self.remember(Stub { key: ticket.key, roster }, reason, at);
     }
 
@@ -265,7 +270,7 @@ impl Directory {
     }
 }
 
-fn player_keys(ticket: &Ticket) -> SmallVec<[Key; 5]> {
+pub(super) fn player_keys(ticket: &Ticket) -> SmallVec<[Key; 5]> {
     ticket.player_ids().map(Key::of).collect()
 }
 

@@ -1,10 +1,12 @@
 //! The end of an assigned match: a result, a lease that runs out, or the loss of its server.
 
+use std::sync::Arc;
+
 use super::directory::{Digest, Ending, KnownMatch};
 use super::matches::{Match, Stage};
 use super::request::{Served, Step};
 use super::{Effect, Origin, Shard};
-use crate::model::{Caller, MatchId, Role, Time, limits};
+use crate::model::{Caller, Key, MatchId, Role, Roster, Stub, Ticket, Time, limits};
 use crate::wire::journal::{Fact, Finished};
 use crate::wire::{Body, Code, MatchResult, Problem, Reason};
 
@@ -82,8 +84,9 @@ impl Shard {
         self.enter(slot, Stage::Ending, None);
         let game = &self.hosted[slot as usize].game;
         let mut stubs = Vec::with_capacity(32 * game.seats.len());
-        for ticket in &game.tickets {
-            ticket.stub().pack(&mut stubs);
+        let players: Box<[Key]> = game.players().map(Key::of).collect();
+        for (ticket, players) in by_ticket(game, &players) {
+            Stub { key: ticket.key, roster: Roster::of(players.iter().copied()) }.pack(&mut stubs);
         }
         let MatchResult { ranks, leavers, .. } = result.unwrap_or_default();
         let server = game.server.as_ref().map(|server| server.id.clone()).unwrap_or_default();
@@ -105,20 +108,28 @@ impl Shard {
         self.record(Fact::Finished(finished));
         self.stop_backfill(slot);
         self.give_up_berth(slot, reason != Reason::LeaseExpired);
-        self.after_writes(Effect::FreeMatch { slot, ending });
+        self.after_writes(Effect::FreeMatch { slot, ending, players });
     }
 
     /// The end of the match is durable.
-    pub(super) fn free_match(&mut self, slot: u32, ending: Ending, at: Time) {
+    pub(super) fn free_match(&mut self, slot: u32, ending: Ending, players: &[Key], at: Time) {
         let hosted = self.hosted.remove(slot as usize);
         let game = &hosted.game;
-        for ticket in &game.tickets {
-            self.directory.discharge(ticket, ending.reason, at);
+        for (ticket, players) in by_ticket(game, players) {
+            self.directory.discharge(ticket, players, ending.reason, at);
         }
         self.directory.remember_match(game.id, ending, at);
         *self.tally.closed.entry(ending.reason).or_default() += game.tickets.len() as u64;
         hosted.parked.into_iter().for_each(|request| self.serve(request));
     }
+}
+
+/// Pairs each ticket with its share of `players`, which are in the order of [`Match::players`].
+fn by_ticket<'a>(
+    game: &'a Match,
+    mut players: &'a [Key],
+) -> impl Iterator<Item = (&'a Arc<Ticket>, &'a [Key])> {
+    game.tickets.iter().map_while(move |ticket| Some((ticket, players.split_off(..ticket.size())?)))
 }
 
 pub(super) fn has_ended() -> Problem {

@@ -60,7 +60,7 @@ pub use rig::Rig;
 pub use tally::{Tally, histogram};
 
 use crate::matcher::{Index, Snapshot};
-use crate::model::{Date, MatchId, Rules, ShardId, Time};
+use crate::model::{Date, Key, MatchId, Rules, ShardId, Time};
 use crate::wire::journal::{Fact, Record};
 use crate::wire::{self, Body, Reason};
 use matches::{Hosted, Venue};
@@ -175,6 +175,8 @@ enum Effect {
     FreeMatch {
         slot: u32,
         ending: directory::Ending,
+        /// Digested already, for the record.
+        players: Box<[Key]>,
     },
     Order(Order),
     Revoke(Attempt),
@@ -383,7 +385,9 @@ impl Shard {
                 Effect::FreePlayers { slot, players } => self.free_players(slot, &players, at),
                 Effect::ReviewSeats(slot) => self.review_seats(slot, at),
                 Effect::Welcome(game, count) => self.welcome(&game, count, at),
-                Effect::FreeMatch { slot, ending } => self.free_match(slot, ending, at),
+                Effect::FreeMatch { slot, ending, players } => {
+                    self.free_match(slot, ending, &players, at)
+                }
                 Effect::Order(order) => self.send_order(order),
                 Effect::Revoke(attempt) => self.send_revocation(attempt),
                 Effect::Revoked(host, attempt) => {
