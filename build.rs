@@ -1,110 +1,121 @@
-//! Generates the Rust types of the two schemas in `src/wire`, with their JSON form.
+//! Generates the Rust types of the two schemas in `src/wire`. Every message of the client protocol
+//! also gets a JSON form, and an OpenAPI schema of that form.
 
-const READ: &str = "#[derive(serde::Deserialize)] #[serde(deny_unknown_fields)]";
-const WRITE: &str = "#[derive(serde::Serialize)]";
-const OPTIONAL: &str =
-    r#"#[serde(default, skip_serializing_if = "crate::wire::json::is_default")]"#;
+use std::collections::BTreeSet;
+
+/// What JSON may leave out, besides `optional` fields and messages. Any other field is required.
+const OPTIONAL: &[&str] = &[
+    "Player.latency",
+    "Player.roles",
+    "Player.blocks",
+    "Player.attributes",
+    "Done.max_frame",
+    "Player.role_ratings",
+    "Team.bots",
+    "Status.reason",
+    "Status.repeat",
+    "Notice.reason",
+    "Notice.superseded",
+    "Waiting.setback",
+    "TicketId.ticket",
+    "Watch.ticket",
+    "Watch.state",
+    "PlayerId.player",
+    "PlayerOnTicket.ticket",
+    "PlayerOnTicket.player",
+    "LatencyReport.ticket",
+    "LatencyReport.player",
+    "ReadyAnswer.ticket",
+    "ReadyAnswer.player",
+    "ReadyAnswer.match_id",
+    "PartyEntry.code",
+    "PartyMember.player",
+    "PartyTicket.leader",
+    "Kick.leader",
+    "MatchResult.leavers",
+    "ServerPoll.wait",
+    "ServerPoll.drain",
+    "RatingChange.place",
+    "RatingChange.left",
+    "EventQuery.limit",
+    "EventQuery.wait_ms",
+];
+
+const JSON: &str = "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]";
+const SNAKE_CASE: &str = r#"#[serde(rename_all = "snake_case")]"#;
+const OMITTED: &str = r#"#[serde(default, skip_serializing_if = "crate::wire::json::is_default")]"#;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=src/wire/muster.proto");
     println!("cargo::rerun-if-changed=src/wire/journal.proto");
+    let schemas = protox::compile(["muster.proto", "journal.proto"], ["src/wire"])?;
     let mut config = prost_build::Config::new();
     config.btree_map(["."]).bytes([".muster.journal"]);
     config.boxed(".muster.Problem.match");
 
-    for message in ["Ticket", "Player", "Registration", "ServerPoll", "ServerInstance"] {
-        config.message_attribute(format!(".muster.{message}"), READ);
-    }
-    for message in ["Ticket", "Player", "Attribute", "Status", "Waiting", "Match", "Team", "Seat"] {
-        config.message_attribute(format!(".muster.{message}"), WRITE);
-    }
-    config.message_attribute(".muster.Attribute", "#[serde(transparent)]");
-    for message in [
-        "Done",
-        "ReadyCheck",
-        "Party",
-        "GameServer",
-        "Registered",
-        "Orders",
-        "Allocation",
-        "Attempt",
-        "MatchRoster",
-        "Fleet",
-        "FleetSite",
-    ] {
-        config.message_attribute(format!(".muster.{message}"), WRITE);
-    }
-    for field in [
-        "Done.max_frame",
-        "Ticket.region",
-        "Player.rating",
-        "Player.uncertainty",
-        "Player.latency",
-        "Player.roles",
-        "Player.platform",
-        "Player.crossplay",
-        "Player.blocks",
-        "Player.attributes",
-        "Player.role_ratings",
-        "Status.reason",
-        "Status.match",
-        "Status.waiting",
-        "Waiting.latency_band",
-        "Waiting.wait_p50",
-        "Waiting.wait_p80",
-        "Match.datacenter",
-        "Team.bots",
-        "Seat.role",
-        "Seat.token",
-        "Match.server",
-        "Status.ready_check",
-        "Waiting.setback",
-        "Party.ticket",
-        "FleetSite.datacenter",
-        "ServerPoll.wait",
-        "ServerPoll.drain",
-    ] {
-        config.field_attribute(format!(".muster.{field}"), OPTIONAL);
-    }
-    for field in ["ReadyCheck.match_id", "Attempt.match_id"] {
-        config.field_attribute(format!(".muster.{field}"), r#"#[serde(rename = "match")]"#);
+    let protocol =
+        schemas.file.iter().find(|file| file.package() == "muster").ok_or("no schema")?;
+    let short = |path: &str| path.trim_start_matches(".muster.").to_owned();
+    let enums: BTreeSet<_> = protocol.enum_type.iter().map(|each| each.name().to_owned()).collect();
+    for name in &enums {
+        config.enum_attribute(format!(".muster.{name}"), format!("{JSON} {SNAKE_CASE}"));
     }
 
-    for message in ["NewRatings", "NewRating", "EventQuery"] {
-        config.message_attribute(format!(".muster.{message}"), READ);
-    }
-    for message in ["PlayerRecord", "Standing", "RatingChange", "Penalty", "NewRating"] {
-        config.message_attribute(format!(".muster.{message}"), WRITE);
-    }
-    for field in [
-        "RatingChange.match",
-        "RatingChange.place",
-        "RatingChange.left",
-        "NewRating.uncertainty",
-        "NewRating.games",
-        "EventQuery.limit",
-        "EventQuery.wait_ms",
-    ] {
-        config.field_attribute(format!(".muster.{field}"), OPTIONAL);
-    }
-    // HTTP says this with its status code.
-    config.field_attribute(".muster.Status.repeat", "#[serde(skip)]");
-
-    for name in ["State", "Reason", "Need", "Code"] {
-        let attribute = format!(r#"{WRITE} #[serde(rename_all = "snake_case")]"#);
-        config.enum_attribute(format!(".muster.{name}"), attribute);
-    }
-    for (field, name) in [
-        ("Status.state", "State"),
-        ("Status.reason", "Reason"),
-        ("Waiting.need", "Need"),
-        ("Waiting.setback", "Reason"),
-    ] {
-        let attribute =
-            format!(r#"#[serde(serialize_with = "crate::wire::json::by_name::<{name}, _>")]"#);
-        config.field_attribute(format!(".muster.{field}"), attribute);
+    // An unknown key in a request is a mistake. In a response, it is a newer node's.
+    let (mut requests, mut unvisited) = (BTreeSet::new(), vec!["Request".to_owned()]);
+    while let Some(name) = unvisited.pop() {
+        let message = protocol.message_type.iter().find(|message| message.name() == name);
+        if let Some(message) = message.filter(|_| requests.insert(name)) {
+            unvisited.extend(message.field.iter().map(|field| short(field.type_name())));
+        }
     }
 
-    config.compile_fds(protox::compile(["muster.proto", "journal.proto"], ["src/wire"])?)?;
-    Ok(())
+    // `src/wire/json.rs` has the rest of these three.
+    config.message_attribute(
+        ".muster.Attribute",
+        "#[derive(serde::Serialize)] #[serde(transparent)]",
+    );
+    for (message, oneof) in [("Request", "command"), ("Response", "body")] {
+        config.message_attribute(format!(".muster.{message}"), "#[derive(serde::Serialize)]");
+        config.enum_attribute(format!(".muster.{message}.{oneof}"), format!("{JSON} {SNAKE_CASE}"));
+        // With a leading dot, this would reach the variants too.
+        config.field_attribute(format!("{message}.{oneof}"), "#[serde(flatten)]");
+    }
+
+    for message in &protocol.message_type {
+        let name = message.name();
+        if ["Attribute", "Request", "Response"].contains(&name) {
+            continue;
+        }
+        let strict = if requests.contains(name) { "#[serde(deny_unknown_fields)]" } else { "" };
+        config.message_attribute(format!(".muster.{name}"), format!("{JSON} {strict}"));
+        for field in &message.field {
+            let (path, kind) = (format!("{name}.{}", field.name()), short(field.type_name()));
+            let mut add = |attribute: &str| {
+                config.field_attribute(format!(".muster.{path}"), attribute);
+            };
+            let repeated = field.label().as_str_name() == "LABEL_REPEATED";
+            let is_message = field.r#type().as_str_name() == "TYPE_MESSAGE" && !repeated;
+            if field.proto3_optional() || is_message || OPTIONAL.contains(&&*path) {
+                add(OMITTED);
+            }
+            if enums.contains(&kind) {
+                add(&format!(
+                    r#"#[serde(serialize_with = "crate::wire::json::by_name::<{kind}, _>")]
+                    #[serde(deserialize_with = "crate::wire::json::from_name::<{kind}, _>")]
+                    #[schema(value_type = {kind})]"#
+                ));
+            }
+            if field.name() == "match_id" {
+                add(r#"#[serde(rename = "match")]"#);
+            }
+        }
+    }
+    let query = "#[derive(utoipa::IntoParams)] #[into_params(parameter_in = Query)]";
+    config.message_attribute(".muster.EventQuery", query);
+    let objects =
+        r#"#[serde(with = "crate::wire::json::objects")] #[schema(value_type = Vec<Object>)]"#;
+    config.field_attribute(".muster.EventPage.events", objects);
+
+    Ok(config.compile_fds(schemas)?)
 }

@@ -1,6 +1,6 @@
 //! Puts a node together: recovers it, opens its ports, and starts its threads.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Instant, SystemTime};
@@ -10,14 +10,16 @@ use core_affinity::CoreId;
 use mio::{Events, Poll, Token};
 
 use crate::config::Config;
-use crate::door::{self, Reception, Secret, Socket, quic};
+use crate::door::{self, Auth, Reception, Secret, Socket, http, quic, tcp, websocket};
 use crate::engine::{Keys, Recovery, Shard};
 use crate::fleet::{self, Webhook};
 use crate::model::{Date, ShardId};
 use crate::players::Follower;
 use crate::runtime::{self, Clock, Hub, Worker};
 use crate::store::{self, Folder, Opened, PlayerStore, Retention};
-use crate::wire::{Catalog, DatacenterInfo, ShardInfo};
+
+/// Ready sockets taken in one pass. The rest wait for the next.
+const EVENTS: usize = 1024;
 
 /// A running node. Dropping it stops it.
 pub struct Node {
@@ -29,9 +31,10 @@ pub struct Node {
 
 impl Node {
     /// Returns once the journal is recovered and every port is open.
-    pub fn start(Config { server, rules, webhook }: Config) -> anyhow::Result<Self> {
+    pub fn start(Config { server, rules, webhook, auth }: Config) -> anyhow::Result<Self> {
         let folder = Folder::lock(&server.data_dir)?;
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
+        let auth = Auth::new(secret.clone(), auth)?;
         let webhook = webhook.map(|webhook| Webhook::new(&webhook)).transpose()?;
         let settings = quic::Settings::new(tls.clone(), &secret)?;
 
@@ -63,11 +66,12 @@ impl Node {
             &polls,
             order_sent,
         )?);
-        let listener = TcpListener::bind(server.listen)
+        let tls = server.tls.is_some().then_some(tls);
+        let port = tcp::Port::bind(server.listen, tls, server.max_connections)
             .with_context(|| format!("cannot listen on TCP {}", server.listen))?;
         let mut node = Self {
             hub,
-            http_address: listener.local_addr()?,
+            http_address: port.address()?,
             quic_addresses: Vec::new(),
             threads: Vec::new(),
         };
@@ -83,17 +87,19 @@ impl Node {
             hands[worker].shards.push(shard);
         }
 
-        let reception =
-            Arc::new(Reception { secret, catalog: catalog(&node.hub, &node.quic_addresses) });
-        let max_connections = server.max_connections;
+        let catalog = door::catalog(&node.hub, &node.quic_addresses);
+        let reception = Arc::new(Reception::new(auth, server.rate_limit, catalog));
+        let (max_connections, mut gate) = (server.max_connections, websocket::Gate::default());
         for (index, ((hand, poll), core)) in hands.into_iter().zip(polls).zip(cores).enumerate() {
-            let door =
-                quic::Door::new(hand.sockets, &settings, Arc::clone(&reception), max_connections);
+            let doors = (
+                quic::Door::new(hand.sockets, &settings, Arc::clone(&reception), max_connections),
+                websocket::Door::new(&mut gate, &poll, Arc::clone(&reception))?,
+            );
             node.spawn(&format!("worker-{index}"), move |hub| {
                 if !core.is_some_and(core_affinity::set_for_current) {
                     tracing::warn!(worker = index, "cannot pin to a core, and runs unpinned");
                 }
-                Ok(run_worker(hub, Worker::new(index, Arc::clone(hub), hand.shards), door, poll)?)
+                Ok(run_worker(hub, Worker::new(index, Arc::clone(hub), hand.shards), doors, poll)?)
             })?;
         }
         node.spawn_services(opened, players)?;
@@ -103,15 +109,13 @@ impl Node {
                 Ok(())
             })?;
         }
-        let tls = server.tls.is_some().then_some(tls);
-        node.spawn("http", move |hub| {
-            Ok(tokio_runtime()?.block_on(door::http::serve(
-                listener,
-                tls,
-                Arc::clone(hub),
-                reception,
-            ))?)
-        })?;
+        let context = http::Context {
+            hub: Arc::clone(&node.hub),
+            reception,
+            gate: Arc::new(gate),
+            origins: http::Origins::new(&server.allowed_origins),
+        };
+        node.spawn("http", |_| Ok(tokio_runtime()?.block_on(http::serve(port, context))?))?;
         Ok(node)
     }
 
@@ -217,40 +221,29 @@ fn cores(shards: usize) -> Vec<Option<CoreId>> {
 fn run_worker(
     hub: &Hub,
     mut worker: Worker,
-    mut door: quic::Door,
+    (mut quic, mut websocket): (quic::Door, websocket::Door),
     mut poll: Poll,
 ) -> std::io::Result<()> {
-    let mut events = Events::with_capacity(worker.shards().len() + 1);
+    let mut events = Events::with_capacity(EVENTS);
     while !hub.is_stopping() {
         worker.flush();
-        worker.sleep(&mut poll, &mut events, door.patience())?;
+        worker.sleep(&mut poll, &mut events, quic.patience().min(websocket.patience()))?;
         let now = Instant::now();
         worker.work(now);
-        door.receive(&events, &mut worker, now);
+        quic.receive(&events, &mut worker, now);
+        websocket.receive(&events, &mut worker, now);
         worker.commit();
         worker.flush();
-        door.deliver(&mut worker);
-        door.send(&mut worker, Instant::now());
+        // A session that is gone misses its notices, and catches up when it resumes.
+        for (session, response) in worker.responses() {
+            if !quic.deliver(session, &response) {
+                websocket.deliver(session, &response);
+            }
+        }
+        quic.send(&mut worker, Instant::now());
+        websocket.send(&mut worker);
     }
-    door.close(&mut worker);
+    quic.close(&mut worker);
+    websocket.close();
     Ok(())
-}
-
-fn catalog(hub: &Hub, addresses: &[SocketAddr]) -> Catalog {
-    let rules = &hub.rules;
-    let shards = rules.shards().zip(addresses).map(|(shard, address)| ShardInfo {
-        queue: rules.queue_of(shard).name.clone(),
-        region: rules.region_of(shard).name.clone(),
-        port: address.port().into(),
-    });
-    let datacenters = rules.datacenters.iter().map(|datacenter| DatacenterInfo {
-        name: datacenter.name.clone(),
-        region: rules.regions[datacenter.region].name.clone(),
-        beacon: datacenter.beacon.clone(),
-    });
-    Catalog {
-        shards: shards.collect(),
-        datacenters: datacenters.collect(),
-        join_key: hub.directory.join_key(),
-    }
 }

@@ -17,10 +17,13 @@ const DUEL: &str = "[queue.q]\nteams = 2\nteam_size = 1\n";
 /// To follow a queue.
 const WHOLE_LIFE: &str = "ready_check = '20s'\n[fleet]\nprovisioner = 'servers'\n";
 
-const CASES: [(&str, fn()); 8] = [
+const CASES: [(&str, fn()); 11] = [
     ("gateway", || throughput(FIVES, "--rate 20000 --duration 60s --waiting 200000")),
     ("flood", || throughput(FIVES, "--rate 60000 --duration 10s")),
     ("direct", || throughput(DUEL, "--via quic --connections 10000 --rate 7000 --duration 20s")),
+    ("websocket", websocket),
+    ("http", || throughput(FIVES, "--via http --rate 20000 --duration 20s")),
+    ("http-single", || throughput(FIVES, "--via http-single --rate 5000 --duration 20s")),
     ("whole-life", || {
         throughput(&[FIVES, WHOLE_LIFE].concat(), "--rate 20000 --duration 30s --returning 1000000")
     }),
@@ -64,8 +67,23 @@ fn prepare(node: &Process, load: &mut Process, arguments: &str) {
 }
 
 fn throughput(queue: &str, arguments: &str) {
-    let site = Site::new(&[REGION, queue].concat());
-    let (node, mut load) = (site.serve().0, site.load(arguments));
+    throughput_of(&Site::new(&[REGION, queue].concat()), arguments);
+}
+
+fn websocket() {
+    let folder = tempfile::tempdir().unwrap();
+    let (made, pem) = (
+        rcgen::generate_simple_self_signed(["localhost".into()]).unwrap(),
+        folder.path().join("tls.pem"),
+    );
+    std::fs::write(&pem, made.cert.pem() + &made.signing_key.serialize_pem()).unwrap();
+    let site =
+        Site::new(&format!("tls = {{ certificate = {pem:?}, key = {pem:?} }}\n{REGION}{DUEL}"));
+    throughput_of(&site, "--via websocket --connections 10000 --rate 7000 --duration 20s");
+}
+
+fn throughput_of(site: &Site, arguments: &str) {
+    let (node, mut load) = (site.start(), site.load(arguments));
     prepare(&node, &mut load, arguments);
     let before = node.cpu_seconds();
     load.until_it_says("finishing");

@@ -95,11 +95,16 @@ impl Site {
         Self { config, _folder: folder }
     }
 
-    /// Returns once `/readyz` says so, with the time that took.
-    pub fn serve(&self) -> (Process, Duration) {
-        let started = Instant::now();
+    /// Returns once the node's ports are open.
+    pub fn start(&self) -> Process {
         let mut node = Process::start(&["serve", "--config", self.config.to_str().unwrap()]);
         node.until_it_says(" serving ");
+        node
+    }
+
+    /// Returns once `/readyz` says so, with the time that took.
+    pub fn serve(&self) -> (Process, Duration) {
+        let (started, node) = (Instant::now(), self.start());
         let (mut http, mut status) = (TcpStream::connect(LISTEN).unwrap(), [0; 12]);
         http.write_all(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
         http.read_exact(&mut status).unwrap();

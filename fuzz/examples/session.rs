@@ -1,4 +1,4 @@
-//! Any bytes on a stream, in any pieces and under any role: the engine answers every request once,
+//! Any bytes on a stream, in any pieces and under any role and encoding: the engine answers every request once,
 //! and frees every player and room in the end.
 #![no_main]
 
@@ -7,22 +7,26 @@ mod common;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use muster::door::{Reception, Secret, Session};
+use muster::config::RateLimit;
+use muster::door::{Auth, Reception, Secret, Session};
 use muster::engine::Input;
 use muster::model::{Caller, Role, SessionId};
-use muster::wire::{Catalog, Command, Hello, Request, frame};
+use muster::wire::{Catalog, Command, Encoding, Hello, Request};
 
 const ROLES: [Role; 4] = [Role::Backend, Role::Player, Role::Server, Role::Operator];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [role, piece, stream @ ..] = input else { return };
-    let reception =
-        Reception { secret: Secret::new(vec![7; 32]).unwrap(), catalog: Catalog::default() };
-    let (mut rig, mut session) = (common::busy_rig(), Session::new(SessionId(NonZeroU64::MIN)));
+    let secret = Secret::new(vec![7; 32]).unwrap();
+    let auth = Auth::new(secret.clone(), None).unwrap();
+    let reception = Reception::new(auth, RateLimit::default(), Catalog::default());
+    let encoding = if role & 0x80 == 0 { Encoding::Protobuf } else { Encoding::Json };
+    let (mut rig, mut session) =
+        (common::busy_rig(), Session::new(SessionId(NonZeroU64::MIN), encoding));
     if let Some(&role) = ROLES.get(usize::from(role % 5)) {
-        let token = reception.secret.sign(&Caller::new(role, "c"), Duration::from_secs(600));
+        let token = secret.sign(&Caller::new(role, "c"), Duration::from_secs(600));
         let command = Some(Command::Hello(Hello { token }));
-        frame::put(&Request { id: 1, command }, &mut session.inbox);
+        encoding.put(&Request { id: 1, command }, &mut session.inbox);
     }
     let id = session.id();
     for piece in stream.chunks(usize::from(*piece) + 1).map(Some).chain([None]) {

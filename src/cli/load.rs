@@ -25,7 +25,7 @@ pub struct Load {
     /// How long players arrive, after connecting and parking
     #[arg(long, default_value = "10s", value_parser = humantime::parse_duration)]
     duration: Duration,
-    /// Connections to open [default: 2 for gateway, 1000 for quic, 64 for http]
+    /// Connections to open [default: 2 for gateway, 1000 for quic and websocket, 64 for http]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     connections: Option<u32>,
     /// Tickets to park first, too far apart in rating to match

@@ -43,7 +43,10 @@ impl Error {
 
     /// Whether another connection might do better.
     pub(super) fn is_passing(&self) -> bool {
-        matches!(self, Self::Unreachable(_)) || self.code() == Some(Code::Overloaded)
+        matches!(
+            self,
+            Self::Unreachable(_) | Self::Refused(Problem { retry_after_ms: Some(_), .. })
+        )
     }
 
     pub(super) fn unreachable(cause: impl ToString) -> Self {

@@ -1,8 +1,10 @@
 //! Finds the line and key of a fault in a configuration.
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use reqwest::Url;
 use serde::de::DeserializeOwned;
 use toml::de::DeTable;
 
@@ -99,4 +101,18 @@ pub(super) fn check_name(name: &str, key: &str) -> Result<(), Fault> {
         let most = limits::ID_BYTES;
         format!("the name {name:?} must be 1 to {most} bytes of letters, digits, spaces and -_.:")
     })
+}
+
+/// Rosters, tokens and keys must not cross a network in the clear.
+pub(super) fn private_url(text: &str, key: &str) -> Result<Url, Fault> {
+    let url = Url::parse(text).map_err(|error| Fault::at(key, error.to_string()))?;
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let local =
+        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    require(
+        url.scheme() == "https" || (url.scheme() == "http" && local),
+        key,
+        || "must be https, or http on loopback",
+    )?;
+    Ok(url)
 }

@@ -1,6 +1,5 @@
 //! The `[fleet]` table.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use humantime_serde::Serde;
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::fault::{Fault, require, sensible};
+use super::fault::{Fault, private_url, require, sensible};
 use crate::model::{Fleet, Provisioner};
 
 #[derive(Default, Deserialize)]
@@ -58,21 +57,7 @@ impl Section {
         let webhook = self
             .url
             .zip(self.secret_file)
-            .map(|(url, secret_file)| Ok(Webhook { url: private_url(&url)?, secret_file }));
+            .map(|(url, secret_file)| Ok(Webhook { url: private_url(&url, "url")?, secret_file }));
         Ok((fleet, webhook.transpose()?))
     }
-}
-
-/// Rosters and tokens must not cross a network in the clear.
-fn private_url(text: &str) -> Result<Url, Fault> {
-    let url = Url::parse(text).map_err(|error| Fault::at("url", error.to_string()))?;
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let local =
-        host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    require(
-        url.scheme() == "https" || (url.scheme() == "http" && local),
-        "url",
-        || "must be https, or http on loopback",
-    )?;
-    Ok(url)
 }

@@ -2,6 +2,7 @@
 //!
 //! Every fault names its line and key, whether the TOML is broken or the rules are.
 
+mod auth;
 mod band;
 mod either;
 mod fault;
@@ -20,10 +21,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+pub use auth::{Auth, KeySource};
 pub use fault::ConfigError;
 use fault::{Fault, require};
 pub use fleet::Webhook;
-pub use server::{Server, Tls};
+pub use server::{RateLimit, Server, Tls};
 
 use crate::model::{Rules, limits};
 
@@ -37,6 +39,7 @@ pub struct Config {
     pub server: Server,
     pub rules: Arc<Rules>,
     pub webhook: Option<Webhook>,
+    pub auth: Option<Auth>,
 }
 
 #[derive(Deserialize)]
@@ -44,6 +47,7 @@ pub struct Config {
 struct File {
     #[serde(default)]
     server: Server,
+    auth: Option<auth::Section>,
     #[serde(default)]
     fleet: fleet::Section,
     #[serde(default)]
@@ -79,7 +83,9 @@ impl Default for Config {
 
 impl File {
     fn check(self) -> Result<Config, Fault> {
-        let Self { server, fleet, players, region, queue } = self;
+        let Self { server, auth, fleet, players, region, queue } = self;
+        let auth =
+            auth.map(auth::Section::check).transpose().map_err(|fault| fault.under("auth"))?;
         let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
         let (regions, datacenters) =
             region::check(region).map_err(|fault| fault.under("region"))?;
@@ -105,6 +111,6 @@ impl File {
             max_waiting: server.max_waiting,
             players: players.check().map_err(|fault| fault.under("players"))?,
         };
-        Ok(Config { server, rules: Arc::new(rules), webhook })
+        Ok(Config { server, rules: Arc::new(rules), webhook, auth })
     }
 }

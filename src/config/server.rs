@@ -1,9 +1,11 @@
 //! The `[server]` table.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use reqwest::Url;
 use serde::Deserialize;
 
 use super::fault::{Fault, require, sensible, within};
@@ -26,6 +28,26 @@ pub struct Server {
     pub tls: Option<Tls>,
     /// States that a proxy encrypts HTTP, which may then be plain beyond loopback.
     pub tls_proxy: bool,
+    /// The web pages that may call the node, besides its own. `"*"` stands for all.
+    pub allowed_origins: Vec<String>,
+    pub rate_limit: RateLimit,
+}
+
+/// Requests a second for one token subject, over all its connections.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RateLimit {
+    pub player: NonZeroU32,
+    /// For any other role.
+    pub service: NonZeroU32,
+}
+
+impl Default for RateLimit {
+    fn default() -> Self {
+        // A person makes a few requests a minute, and a backend may speak for a whole node.
+        let rate = |rate| NonZeroU32::new(rate).expect("it is not zero");
+        Self { player: rate(100), service: rate(1_000_000) }
+    }
 }
 
 /// PEM files.
@@ -51,6 +73,8 @@ impl Default for Server {
             event_log_mb: 512,
             tls: None,
             tls_proxy: false,
+            allowed_origins: Vec::new(),
+            rate_limit: RateLimit::default(),
         }
     }
 }
@@ -74,9 +98,28 @@ impl Server {
             "beyond loopback, tokens would cross the network in the clear: set \
              `tls = { certificate = \"…\", key = \"…\" }`, or `tls_proxy = true` if a proxy encrypts HTTP"
         })?;
+        for origin in self.allowed_origins.iter().filter(|&origin| origin != "*") {
+            require(is_origin(origin), "allowed_origins", || {
+                format!(
+                    "{origin:?} is not an origin as a browser sends it, such as \
+                     \"https://play.example.com\": lower case, with no path and no default port"
+                )
+            })?;
+        }
+        for rate in [self.rate_limit.player, self.rate_limit.service] {
+            within(rate.get(), 1..=100_000_000, "rate_limit")?;
+        }
         within(self.rooms, 1..=limits::ROOMS, "rooms")?;
         within(self.max_waiting, 1..=100_000_000, "max_waiting")?;
         within(self.max_connections, 1..=10_000_000, "max_connections")?;
         sensible(self.reconnect_grace, "reconnect_grace").map(drop)
     }
+}
+
+fn is_origin(text: &str) -> bool {
+    Url::parse(text).is_ok_and(|url| {
+        let port = url.port().map_or_else(String::new, |port| format!(":{port}"));
+        let host = url.host_str().filter(|host| !host.contains('*'));
+        host.is_some_and(|host| text == format!("{}://{host}{port}", url.scheme()))
+    })
 }

@@ -20,7 +20,11 @@ pub fn certificate_path(server: &Server) -> PathBuf {
 
 /// TLS 1.3 with the node's certificate. The caller adds its application protocols.
 pub fn tls_config(server: &Server) -> anyhow::Result<rustls::ServerConfig> {
-    let Tls { certificate, key } = server.tls.clone().map_or_else(|| self_signed(server), Ok)?;
+    tls_from(server.tls.clone().map_or_else(|| self_signed(server), Ok)?)
+}
+
+/// The same, with the certificate in these files.
+pub fn tls_from(Tls { certificate, key }: Tls) -> anyhow::Result<rustls::ServerConfig> {
     let chain = CertificateDer::pem_file_iter(&certificate).and_then(Iterator::collect);
     let chain: Vec<_> = chain
         .with_context(|| format!("cannot read a certificate from {}", certificate.display()))?;

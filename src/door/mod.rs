@@ -6,10 +6,14 @@ pub mod http;
 mod keys;
 pub mod probe;
 pub mod quic;
+mod reception;
 mod session;
+pub mod tcp;
 mod udp;
+pub mod websocket;
 
-pub use auth::Secret;
-pub use keys::{certificate_path, tls_config};
-pub use session::{Reception, Session};
+pub use auth::{Auth, Secret};
+pub use keys::{certificate_path, tls_config, tls_from};
+pub use reception::{Reception, catalog};
+pub use session::Session;
 pub use udp::Socket;

@@ -4,21 +4,20 @@
 //! one that does not read is dropped.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::BytesMut;
-use prost::Message;
 use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
-use super::Secret;
+use super::Reception;
 use crate::engine::{Input, Origin, Request};
 use crate::model::{Caller, Role, SessionId, Time};
-use crate::wire::{self, Body, Catalog, Code, Command, Problem, Response, frame};
+use crate::wire::{self, Body, Code, Command, Encoding, Problem, Response, frame};
 
-/// What a session needs from its node.
-pub struct Reception {
-    pub secret: Secret,
-    pub catalog: Catalog,
-}
+/// A client is heard from every five seconds, so this is three missed heartbeats.
+pub(super) const SILENCE: Duration = Duration::from_secs(15);
+/// For the handshake and the `hello` together.
+pub(super) const HELLO_DEADLINE: Duration = Duration::from_secs(10);
 
 struct Allowance {
     frame: usize,
@@ -37,22 +36,24 @@ const PAUSE_DIVISOR: usize = 64;
 
 pub struct Session {
     id: SessionId,
+    encoding: Encoding,
     caller: Option<Arc<Caller>>,
     splitter: LengthDelimitedCodec,
     unanswered: u32,
     /// Nothing more will be read.
     ending: bool,
-    /// Bytes from the client.
+    /// Bytes from the client, if they come as a stream.
     pub inbox: BytesMut,
-    /// Bytes for the client.
+    /// Frames for the client.
     pub outbox: BytesMut,
 }
 
 impl Session {
-    pub fn new(id: SessionId) -> Self {
+    pub fn new(id: SessionId, encoding: Encoding) -> Self {
         let (inbox, outbox) = Default::default();
         Self {
             id,
+            encoding,
             caller: None,
             splitter: frame::splitter(STRANGER.frame),
             unanswered: 0,
@@ -68,6 +69,15 @@ impl Session {
 
     pub fn role(&self) -> Option<Role> {
         self.caller.as_ref().map(|caller| caller.role)
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    /// The most bytes that the next request may have.
+    pub fn frame_limit(&self) -> usize {
+        self.allowance().frame
     }
 
     pub fn wants_bytes(&self) -> bool {
@@ -99,35 +109,43 @@ impl Session {
         self.caller.take_if(|_| player).map(|caller| Input::Gone { session: self.id, caller })
     }
 
-    /// The next request for the engine. Those for the session itself are answered on the way.
+    /// The next request in the inbox that is for the engine. Others are answered on the way.
     pub fn next_request(&mut self, reception: &Reception, now: Time) -> Option<Request> {
         while self.wants_bytes() {
             let Ok(frame) = self.splitter.decode(&mut self.inbox) else {
-                let limit = self.allowance().frame;
-                self.refuse_all(
-                    0,
-                    Code::TooLarge.because(format!("a frame may have at most {limit} bytes here")),
-                );
+                self.refuse_large_frame();
                 break;
             };
-            match wire::Request::decode(&frame?[..]) {
-                Ok(request) => {
-                    if let Some(request) = self.receive(request, reception, now) {
-                        return Some(request);
-                    }
-                }
-                Err(error) => {
-                    self.put(0, Body::Problem(Code::Malformed.because(error.to_string())))
-                }
+            if let Some(request) = self.take_frame(&frame?, reception, now) {
+                return Some(request);
             }
         }
         None
     }
 
+    /// Returns the frame's request if it is for the engine, and answers it if not.
+    pub fn take_frame(
+        &mut self,
+        frame: &[u8],
+        reception: &Reception,
+        now: Time,
+    ) -> Option<Request> {
+        match self.encoding.read(frame) {
+            Ok(request) => return self.receive(request, reception, now),
+            Err((id, problem)) => self.put(id, Body::Problem(problem)),
+        }
+        None
+    }
+
+    pub fn refuse_large_frame(&mut self) {
+        let detail = format!("a frame may have at most {} bytes here", self.frame_limit());
+        self.refuse_all(0, Code::TooLarge.because(detail));
+    }
+
     /// Takes an answer or a notice from the engine.
     pub fn deliver(&mut self, response: &Response) {
         self.unanswered -= u32::from(response.id != 0);
-        frame::put(response, &mut self.outbox);
+        self.encoding.put(response, &mut self.outbox);
     }
 
     fn receive(
@@ -140,11 +158,11 @@ impl Session {
         match (command, self.caller.clone()) {
             _ if id == 0 => self.put(id, malformed("a request needs an id above zero")),
             (None, _) => self.put(id, malformed("the request has no command that this node knows")),
-            (Some(Command::Hello(hello)), None) => match reception.secret.verify(&hello.token) {
+            (Some(Command::Hello(hello)), None) => match reception.auth.verify(&hello.token) {
                 Ok(caller) => {
                     self.caller = Some(Arc::new(caller));
-                    self.splitter.set_max_frame_length(self.allowance().frame);
-                    let max_frame = self.allowance().frame as u32;
+                    self.splitter.set_max_frame_length(self.frame_limit());
+                    let max_frame = self.frame_limit() as u32;
                     self.put(id, Body::Done(wire::Done { repeat: false, max_frame }));
                 }
                 Err(problem) => self.refuse_all(id, problem),
@@ -152,19 +170,15 @@ impl Session {
             (Some(_), None) => {
                 self.refuse_all(id, Code::BadToken.because("`hello` must come first"))
             }
-            (Some(Command::Hello(_)), _) => {
-                self.put(id, Body::Problem(Code::WrongState.because("`hello` comes once")))
-            }
-            (Some(Command::Heartbeat(_)), _) => self.put(id, Body::DONE),
-            (Some(Command::Catalog(_)), _) => {
-                self.put(id, Body::Catalog(reception.catalog.clone()))
-            }
-            (Some(command), Some(caller)) => {
-                self.unanswered += 1;
-                let origin =
-                    Origin { session: self.id, request: id, received: now, connected: true };
-                return Some(Request { origin, caller, command });
-            }
+            (Some(command), Some(caller)) => match reception.screen(&caller, &command) {
+                Some(answer) => self.put(id, answer),
+                None => {
+                    self.unanswered += 1;
+                    let origin =
+                        Origin { session: self.id, request: id, received: now, connected: true };
+                    return Some(Request { origin, caller, command });
+                }
+            },
         }
         None
     }
@@ -175,7 +189,7 @@ impl Session {
     }
 
     fn put(&mut self, id: u64, body: Body) {
-        frame::put(&Response { id, body: Some(body) }, &mut self.outbox);
+        self.encoding.put(&Response { id, body: Some(body) }, &mut self.outbox);
     }
 
     fn allowance(&self) -> &'static Allowance {

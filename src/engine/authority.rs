@@ -40,7 +40,7 @@ fn roles(command: &Command) -> &'static [Role] {
         Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
             &[Player, Backend, Server, Operator]
         }
-        Command::Status(_) | Command::Party(_) | Command::ReadPlayer(_) => {
+        Command::Status(_) | Command::Watch(_) | Command::Party(_) | Command::ReadPlayer(_) => {
             &[Player, Backend, Operator]
         }
         Command::Join(_)

@@ -44,6 +44,7 @@ mod start;
 mod status;
 mod tally;
 mod void;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -123,6 +124,8 @@ enum Timer {
     Grace(u32),
     Rest(u32),
     Widen(u32),
+    /// A long poll of the ticket in this slot runs out.
+    Watch(u32),
     /// The end of a match's present stage.
     Stage(u32),
     /// Answers those who wait for a match's roster to change.
@@ -310,6 +313,7 @@ impl Shard {
                 Timer::Review => self.review_tickets(),
                 Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
                 Timer::Rest(slot) => self.stop_resting(slot),
+                Timer::Watch(slot) => self.unpark(slot),
                 Timer::Widen(slot) => self.widen(slot),
                 Timer::Stage(slot) => self.end_stage(slot, due),
                 Timer::Roster(slot) => self.answer_watchers(slot),

@@ -65,6 +65,10 @@ impl Shard {
                 let known = self.find(caller, &mut target.ticket)?;
                 self.report(known, &target.ticket, caller, None)
             }
+            Command::Watch(watch) => {
+                let known = self.find(caller, &mut watch.ticket)?;
+                self.watch(origin, caller, known, watch)
+            }
             Command::Resume(target) => {
                 let known = self.find(caller, &mut target.ticket)?;
                 self.report(known, &target.ticket, caller, Some(origin))

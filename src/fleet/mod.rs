@@ -3,6 +3,7 @@
 //! Nothing here retries. The engine times each attempt, and repeats a revocation until it hears
 //! that it is done.
 
+mod outside;
 mod webhook;
 
 use std::collections::BTreeSet;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 
+pub use outside::{outside_client, read_answer};
 pub use webhook::Webhook;
 
 use crate::engine::{Input, Order, Reply};

@@ -7,16 +7,16 @@ use anyhow::{Context, ensure};
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use reqwest::{Client, Response, Url, header, redirect};
+use reqwest::{Client, Response, Url, header};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::{outside_client, read_answer};
 use crate::config;
 use crate::engine::{Order, Reply};
 use crate::model::limits;
 use crate::wire::{self, GameServer};
 
-const MAX_ANSWER_BYTES: usize = 64 << 10;
 /// The least that Standard Webhooks allows.
 const MIN_KEY_BYTES: usize = 24;
 
@@ -45,9 +45,7 @@ impl Webhook {
         let key = key.with_context(|| {
             format!("{path} must hold at least {MIN_KEY_BYTES} bytes in base64")
         })?;
-        // It fails only if a provider is installed already.
-        rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-        let client = Client::builder().redirect(redirect::Policy::none()).no_proxy().build()?;
+        let client = outside_client()?;
         Ok(Self { client, url: config.url.clone(), key: hmac::Key::new(hmac::HMAC_SHA256, &key) })
     }
 
@@ -71,7 +69,7 @@ impl Webhook {
         if matches!(order, Order::Revoke { .. }) {
             return Ok(Reply::Revoked);
         }
-        let Answer { server, address } = wire::from_json(&read(response).await?)?;
+        let Answer { server, address } = wire::from_json(&read_answer(response).await?)?;
         ensure!(
             (1..=limits::ID_BYTES).contains(&server.len()),
             "`server` must have 1 to {} bytes",
@@ -105,13 +103,4 @@ impl Webhook {
         ensure!(response.status().is_success(), "it answered {}", response.status());
         Ok(response)
     }
-}
-
-async fn read(mut response: Response) -> anyhow::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= MAX_ANSWER_BYTES, "its answer is over {MAX_ANSWER_BYTES} bytes");
-    }
-    Ok(body)
 }

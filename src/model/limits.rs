@@ -18,6 +18,8 @@ pub const TICKET_QUEUES: usize = 8;
 pub const BLOCKS: usize = 1000;
 /// Entries in a player's `latency`, `roles` or `attributes`, and values of one attribute.
 pub const LIST: usize = 64;
+/// Commands in one HTTP batch.
+pub const BATCH: usize = 1000;
 
 /// Roles in a queue. A count of each fits one 128-bit word.
 pub const ROLES: usize = 16;

@@ -119,6 +119,34 @@ impl Hub {
         self.unless_stopped(answer).await
     }
 
+    /// Starts several commands in one pass. Their answers come in the same order.
+    pub async fn call_all(
+        &self,
+        caller: &Arc<Caller>,
+        commands: Vec<Command>,
+    ) -> Result<Vec<Body>, Stopped> {
+        let (mail, answers): (Vec<_>, Vec<_>) = commands
+            .into_iter()
+            .map(|command| {
+                let (reply, answer) = oneshot::channel();
+                (Mail::Call(Arc::clone(caller), command, reply), answer)
+            })
+            .unzip();
+        self.mailboxes[0].post(mail);
+        // The last is usually answered last, so waiting for it first takes one wake-up.
+        let mut bodies = Vec::with_capacity(answers.len());
+        for answer in answers.into_iter().rev() {
+            bodies.push(self.unless_stopped(answer).await?);
+        }
+        bodies.reverse();
+        Ok(bodies)
+    }
+
+    /// Has a worker make a pass.
+    pub fn wake(&self, worker: usize) {
+        self.mailboxes[worker].post([Mail::Visit(Box::new(|_| ()))]);
+    }
+
     /// Runs `look` on each worker's own thread, between its passes.
     pub async fn visit<T: Send + 'static>(
         &self,
@@ -143,7 +171,7 @@ impl Hub {
     /// Asks every thread to end.
     pub fn stop(&self) {
         self.stopping.send_replace(true);
-        self.mailboxes.iter().for_each(|mailbox| mailbox.post([Mail::Visit(Box::new(|_| ()))]));
+        (0..self.mailboxes.len()).for_each(|worker| self.wake(worker));
         self.journal.interrupt();
         self.rounds.interrupt();
         self.players.interrupt();

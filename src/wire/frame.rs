@@ -1,6 +1,6 @@
 //! Framing on a stream: a 32-bit big-endian length, then one protobuf message.
 
-use bytes::{BufMut, BytesMut};
+use bytes::{Buf, BufMut, BytesMut};
 use prost::Message;
 use tokio_util::codec::LengthDelimitedCodec;
 
@@ -10,6 +10,12 @@ pub const MAX_FRAME: usize = 1 << 20;
 /// Splits a stream into frames, and fails on one longer than `limit`.
 pub fn splitter(limit: usize) -> LengthDelimitedCodec {
     LengthDelimitedCodec::builder().max_frame_length(limit).new_codec()
+}
+
+/// Takes the first frame from bytes that this process framed itself, and which are therefore whole.
+pub fn take(stream: &mut BytesMut) -> Option<BytesMut> {
+    let length = stream.try_get_u32().ok()?;
+    Some(stream.split_to(length as usize))
 }
 
 /// Appends `message` to `stream` as one frame.

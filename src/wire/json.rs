@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::{Attribute, Code, Need, Problem, Reason, State};
 
@@ -42,21 +44,56 @@ where
     E::try_from(*number).unwrap_or_default().serialize(serializer)
 }
 
+pub(super) fn from_name<'de, E, D>(deserializer: D) -> Result<i32, D::Error>
+where
+    E: Deserialize<'de> + Into<i32>,
+    D: Deserializer<'de>,
+{
+    E::deserialize(deserializer).map(E::into)
+}
+
+/// A list of strings that each hold JSON, written as that JSON.
+pub(super) mod objects {
+    use serde::ser::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde_json::value::RawValue;
+
+    pub fn serialize<S: Serializer>(texts: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+        let objects: Result<Vec<&RawValue>, _> =
+            texts.iter().map(|text| serde_json::from_str(text)).collect();
+        objects.map_err(S::Error::custom)?.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+        let objects = Vec::<Box<RawValue>>::deserialize(from)?;
+        Ok(objects.iter().map(|object| object.get().to_owned()).collect())
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "an attribute is a string or a list of strings")]
+enum AttributeForm {
+    One(String),
+    Many(Vec<String>),
+}
+
 impl<'de> Deserialize<'de> for Attribute {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "an attribute is a string or a list of strings")]
-        enum Form {
-            One(String),
-            Many(Vec<String>),
-        }
-        let values = match Form::deserialize(deserializer)? {
-            Form::One(value) => vec![value],
-            Form::Many(values) => values,
+        let values = match AttributeForm::deserialize(deserializer)? {
+            AttributeForm::One(value) => vec![value],
+            AttributeForm::Many(values) => values,
         };
         Ok(Self { values })
     }
 }
+
+impl PartialSchema for Attribute {
+    fn schema() -> RefOr<Schema> {
+        AttributeForm::schema()
+    }
+}
+
+impl ToSchema for Attribute {}
 
 macro_rules! display_as_in_json {
     ($($name:ty),*) => {$(

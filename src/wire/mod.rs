@@ -2,6 +2,8 @@
 //!
 //! Types here hold whatever a peer sent. [`crate::model`] decides whether it makes sense.
 
+mod encoding;
+mod envelope;
 mod event;
 pub mod frame;
 mod json;
@@ -10,6 +12,7 @@ mod problem;
 
 include!(concat!(env!("OUT_DIR"), "/muster.rs"));
 
+pub use encoding::Encoding;
 pub use event::{Entrant, Event, Happening};
 pub use json::from_json;
 pub use request::Command;

@@ -1,13 +1,30 @@
 //! A refusal as a Rust error.
 
 use std::fmt;
+use std::time::Duration;
 
-use super::{Code, Problem};
+use super::{Body, Code, Problem};
 
 impl Code {
     /// A problem with this code, and a sentence that names the cause.
     pub fn because(self, detail: impl Into<String>) -> Problem {
         Problem { code: self.into(), detail: detail.into(), ..Problem::default() }
+    }
+}
+
+impl Body {
+    pub fn into_result(self) -> Result<Self, Problem> {
+        match self {
+            Self::Problem(problem) => Err(problem),
+            body => Ok(body),
+        }
+    }
+}
+
+impl Problem {
+    /// The same problem, with the advice to try again after `pause`.
+    pub fn retry_after(self, pause: Duration) -> Self {
+        Self { retry_after_ms: Some(pause.as_micros().div_ceil(1000) as u32), ..self }
     }
 }
 

@@ -109,11 +109,15 @@ impl Server {
 
     /// As `kill -9`.
     pub fn kill(&mut self) {
-        if let Some((child, _)) = &mut self.process {
-            child.kill().unwrap();
-            let (_, log) = self.wait();
-            eprint!("{log}");
+        if self.process.is_some() {
+            eprint!("{}", self.stop());
         }
+    }
+
+    /// The same, and it returns the log since the node began serving.
+    pub fn stop(&mut self) -> String {
+        self.process.as_mut().unwrap().0.kill().unwrap();
+        self.wait().1
     }
 
     /// Waits for the process to exit, and returns whether it succeeded and the rest of its log.

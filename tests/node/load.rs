@@ -77,7 +77,9 @@ fn assert_accounted_for((succeeded, report): &(bool, Value)) {
 #[tokio::test]
 async fn every_door_accounts_for_every_ticket_and_leaves_none_waiting() {
     let mut server = Server::start(RANKED);
-    for via in ["gateway", "quic --connections 60", "http --connections 4"] {
+    for via in
+        ["gateway", "quic --connections 60", "websocket --connections 60", "http", "http-single"]
+    {
         let flags = format!("--queue ranked --rate 100 --duration 1s --waiting 50 --via {via}");
         let run = load(&mut server, &flags, |_| ());
         assert_accounted_for(&run);

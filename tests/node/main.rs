@@ -2,6 +2,7 @@
 
 mod backfill;
 mod client;
+mod doors;
 mod durability;
 mod events;
 mod files;

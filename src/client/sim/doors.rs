@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use tokio::sync::mpsc::UnboundedSender;
@@ -19,6 +19,7 @@ use super::Plan;
 use super::crowd::Crowd;
 use super::http::Http;
 use super::servers::Simulated;
+use super::websocket::{Dialler, WebSocket};
 use crate::client::{Client, Connector, Error, Event, Link, Options};
 use crate::config::Config;
 use crate::door::{Secret, certificate_path};
@@ -41,8 +42,12 @@ pub enum Via {
     Gateway,
     /// One player on each QUIC connection
     Quic,
-    /// One request a join, and polling for the match
+    /// One player on each WebSocket connection
+    Websocket,
+    /// A backend that sends what is due as one HTTP batch, and polls for matches
     Http,
+    /// The same, with a request for each join, poll and result
+    HttpSingle,
 }
 
 /// A running node.
@@ -61,6 +66,7 @@ pub struct Target {
 
 enum Line<T> {
     Quic(Link<T>),
+    WebSocket(WebSocket<T>),
     Http(Http<T>),
     Server(Simulated<T>),
 }
@@ -122,8 +128,8 @@ impl Via {
     fn default_connections(self) -> usize {
         match self {
             Self::Gateway => 2,
-            Self::Quic => 1000,
-            Self::Http => 64,
+            Self::Quic | Self::Websocket => 1000,
+            Self::Http | Self::HttpSingle => 64,
         }
     }
 }
@@ -139,11 +145,12 @@ impl<T: Send + 'static> Doors<T> {
         let connections = plan.connections.unwrap_or(plan.via.default_connections());
         let (backends, players) = match plan.via {
             Via::Gateway => (connections.next_multiple_of(regions), 0),
-            Via::Quic => (regions, connections),
-            Via::Http => (regions, 0),
+            Via::Quic | Via::Websocket => (regions, connections),
+            Via::Http | Via::HttpSingle => (regions, 0),
         };
+        let shard = |line: usize| target.rules.shard(plan.queue, line % regions);
         let connector = |line: usize, expected_tickets| {
-            let options = target.options(target.rules.shard(plan.queue, line % regions).index());
+            let options = target.options(shard(line).index());
             Connector::new(Options { expected_tickets, ..options })
         };
         // Twice the parked tickets and two seconds of arrivals: a sparse table never rehashes.
@@ -152,6 +159,15 @@ impl<T: Send + 'static> Doors<T> {
         let connectors = (0..backends + sockets)
             .map(|line| connector(line, if line < backends { expected } else { 1 }))
             .collect::<Result<Vec<_>, _>>()?;
+        let diallers = (0..regions).map(|line| Dialler::new(target, shard(line)));
+        let diallers = diallers.collect::<Result<Vec<_>, _>>()?;
+        if plan.via == Via::Websocket {
+            let files = rlimit::increase_nofile_limit(u64::MAX)?;
+            ensure!(
+                files > players as u64,
+                "this process may open only {files} files: see `ulimit -Hn`"
+            );
+        }
 
         let backend = target.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE);
         let open = async |line: usize| {
@@ -165,13 +181,18 @@ impl<T: Send + 'static> Doors<T> {
                 }
             };
             let events = events.clone();
-            Link::open(connector, token, move |event| drop(events.send(event))).await
+            let report = move |event| drop(events.send(event));
+            if plan.via == Via::Websocket && line >= backends {
+                let dialler = Arc::clone(&diallers[line % regions]);
+                return WebSocket::open(dialler, token, report).await.map(Line::WebSocket);
+            }
+            Link::open(connector, token, report).await.map(Line::Quic)
         };
         let links = stream::iter(0..backends + players).map(open).buffered(OPENING);
-        let mut lines: Vec<_> = links.map_ok(Line::Quic).try_collect().await?;
-        if plan.via == Via::Http {
-            lines
-                .push(Line::Http(Http::open(target, &backend, connections, events.clone()).await?));
+        let mut lines: Vec<_> = links.try_collect().await?;
+        if matches!(plan.via, Via::Http | Via::HttpSingle) {
+            let http = Http::open(target, &backend, (plan.via, connections), events.clone());
+            lines.push(Line::Http(http.await?));
         }
         let servers = lines.len();
         if target.rules.fleet.provisioner == Provisioner::Servers {
@@ -197,6 +218,7 @@ impl<T: Send + 'static> Doors<T> {
     pub fn send(&self, line: usize, command: Command, tag: T) -> Result<(), Error> {
         match &self.lines[line] {
             Line::Quic(link) => link.send(command, tag),
+            Line::WebSocket(socket) => socket.send(command, tag),
             Line::Http(http) => http.send(command, tag),
             Line::Server(server) => {
                 server.send(command, tag);
@@ -219,8 +241,10 @@ impl<T: Send + 'static> Doors<T> {
     pub fn take(&mut self, ticket: usize) -> Option<usize> {
         match self.via {
             Via::Gateway => Some(self.turn),
-            Via::Http => Some(self.backends),
-            Via::Quic => self.free.pop_front().inspect(|&line| self.occupants[line] = Some(ticket)),
+            Via::Http | Via::HttpSingle => Some(self.backends),
+            Via::Quic | Via::Websocket => {
+                self.free.pop_front().inspect(|&line| self.occupants[line] = Some(ticket))
+            }
         }
     }
 
@@ -232,7 +256,7 @@ impl<T: Send + 'static> Doors<T> {
     }
 
     pub fn is_player(&self, line: usize) -> bool {
-        self.via == Via::Quic && line >= self.backends
+        matches!(self.via, Via::Quic | Via::Websocket) && line >= self.backends
     }
 
     /// Whether the line's tickets hear nothing unless they ask.

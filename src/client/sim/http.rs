@@ -6,76 +6,51 @@ use std::time::Duration;
 use anyhow::Context;
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Client, RequestBuilder};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::sync::Semaphore;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::Mutex;
+use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::Target;
+use super::{Target, Via};
 use crate::client::{Error, Event, Trust};
-use crate::wire::{self, Body, Code, Command, Problem, Reason, State, Status};
+use crate::wire::{Body, Command, Problem};
 
-/// Requests that may wait for a connection. Each is a task of about a kilobyte.
+/// Commands that may wait for a connection: ten seconds of 20,000 a second.
 const BACKLOG: usize = 200_000;
+/// Commands in a batch. This many parties fit in a body.
+const BATCH: usize = 500;
 /// The pause before a request that got no answer is sent again.
 const RETRY: Duration = Duration::from_millis(100);
 /// An answer that takes longer is given up on, and the request is sent again.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) struct Http<T>(Arc<Shared<T>>);
+pub(super) struct Http<T>(mpsc::Sender<(Command, T)>);
 
 struct Shared<T> {
     client: Client,
     root: String,
-    connections: Semaphore,
+    batched: bool,
+    /// Whichever connection is free takes what is waiting.
+    backlog: Mutex<mpsc::Receiver<(Command, T)>>,
     events: UnboundedSender<Event<T>>,
 }
 
-/// What a run reads of a status, a problem or an empty answer.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Answer {
-    id: String,
-    state: String,
-    reason: String,
-    code: String,
-    detail: String,
-    r#match: Option<Match>,
-    ready_check: Option<Check>,
+#[derive(Serialize)]
+struct Batch<'a> {
+    commands: &'a [Command],
 }
 
 #[derive(Deserialize)]
-struct Check {
-    r#match: String,
-}
-
-#[derive(Deserialize)]
-struct Server {
-    id: String,
-}
-
-#[derive(Deserialize)]
-struct Match {
-    id: String,
-    teams: Vec<Team>,
-    server: Option<Server>,
-}
-
-#[derive(Deserialize)]
-struct Team {
-    players: Vec<Seat>,
-}
-
-#[derive(Deserialize)]
-struct Seat {
-    ticket: String,
+struct Answers {
+    answers: Vec<Body>,
 }
 
 impl<T: Send + 'static> Http<T> {
     pub async fn open(
         target: &Target,
         token: &str,
-        connections: usize,
+        (via, connections): (Via, usize),
         events: UnboundedSender<Event<T>>,
     ) -> anyhow::Result<Self> {
         let bearer = (AUTHORIZATION, format!("Bearer {token}").try_into()?);
@@ -94,96 +69,77 @@ impl<T: Send + 'static> Http<T> {
         let greet = |_| client.get(format!("{root}/readyz")).send();
         let greetings = futures_util::future::try_join_all((0..connections).map(greet));
         greetings.await.with_context(|| format!("cannot reach {root}"))?;
-        let connections = Semaphore::new(connections);
-        Ok(Self(Arc::new(Shared { client, root, connections, events })))
+        let (sender, backlog) = mpsc::channel(BACKLOG);
+        let (batched, backlog) = (via == Via::Http, Mutex::new(backlog));
+        let shared = Arc::new(Shared { client, root, batched, backlog, events });
+        for _ in 0..connections {
+            tokio::spawn(Arc::clone(&shared).work());
+        }
+        Ok(Self(sender))
     }
 
     pub fn send(&self, command: Command, tag: T) -> Result<(), Error> {
-        if Arc::strong_count(&self.0) > BACKLOG {
-            return Err(Error::Backlog);
-        }
-        let shared = self.0.clone();
-        tokio::spawn(async move {
-            let _connection = shared.connections.acquire().await;
-            // Every request is idempotent, so one whose fate is unknown is simply repeated.
-            while !shared.events.is_closed() {
-                match Box::pin(shared.exchange(&command)).await {
-                    Ok(answer) => return drop(shared.events.send(Event::Answer(tag, answer))),
-                    Err(_) => tokio::time::sleep(RETRY).await,
-                }
-            }
-        });
-        Ok(())
+        self.0.try_send((command, tag)).map_err(|_| Error::Backlog)
     }
 }
 
 impl<T> Shared<T> {
-    async fn exchange(&self, command: &Command) -> reqwest::Result<Result<Body, Error>> {
-        let response = self.request(command).send().await?;
-        let (succeeded, body) = (response.status().is_success(), response.bytes().await?);
-        let answer =
-            if body.is_empty() { Ok(Answer::default()) } else { serde_json::from_slice(&body) };
-        Ok(answer.map_err(Error::protocol).and_then(|answer| answer.into_body(succeeded)))
+    /// Keeps one connection busy.
+    async fn work(self: Arc<Self>) {
+        let (most, mut taken) = (if self.batched { BATCH } else { 1 }, Vec::new());
+        while self.backlog.lock().await.recv_many(&mut taken, most).await > 0 {
+            let (commands, tags): (Vec<_>, Vec<_>) = taken.drain(..).unzip();
+            // Every command is idempotent, so one whose fate is unknown is simply repeated.
+            let answers = loop {
+                match self.exchange(&commands).await {
+                    Err(Error::Unreachable(_)) if self.events.is_closed() => return,
+                    Err(Error::Unreachable(_)) => tokio::time::sleep(RETRY).await,
+                    answers => break answers,
+                }
+            };
+            let answers = answers.map_or_else(
+                |error| vec![Err(error); tags.len()],
+                |bodies| bodies.into_iter().map(|body| Ok(body.into_result()?)).collect(),
+            );
+            for (tag, answer) in tags.into_iter().zip(answers) {
+                self.events.send(Event::Answer(tag, answer)).ok();
+            }
+        }
     }
 
-    fn request(&self, command: &Command) -> RequestBuilder {
+    async fn exchange(&self, commands: &[Command]) -> Result<Vec<Body>, Error> {
         let Self { client, root, .. } = self;
-        match command {
-            Command::Join(ticket) => client.post(format!("{root}/v1/tickets")).json(ticket),
-            Command::Status(id) => client.get(format!("{root}/v1/tickets/{}", id.ticket)),
-            Command::Cancel(id) => client.delete(format!("{root}/v1/tickets/{}", id.ticket)),
-            Command::Accept(answer) => client
-                .post(format!("{root}/v1/tickets/{}/accept", answer.ticket))
-                .json(&json!({ "player": answer.player, "match": answer.match_id })),
-            Command::ReportResult(result) => client
-                .post(format!("{root}/v1/matches/{}/result", result.match_id))
-                .json(&json!({ "ranks": result.ranks })),
+        let post = |path: &str| client.post(format!("{root}/v1/{path}"));
+        if self.batched {
+            let Answers { answers } = fetch(post("batch").json(&Batch { commands })).await?;
+            return Ok(answers);
+        }
+        let status = async |request| fetch(request).await.map(Body::Status);
+        let done = async |request| fetch(request).await.map(Body::Done);
+        let ticket = |id: &str| format!("{root}/v1/tickets/{id}");
+        Ok(vec![match &commands[0] {
+            Command::Join(ticket) => status(post("tickets").json(ticket)).await?,
+            Command::Status(id) => status(client.get(ticket(&id.ticket))).await?,
+            Command::Cancel(id) => status(client.delete(ticket(&id.ticket))).await?,
+            Command::Accept(answer) => {
+                let body = json!({"player": answer.player, "match": answer.match_id});
+                done(post(&format!("tickets/{}/accept", answer.ticket)).json(&body)).await?
+            }
+            Command::ReportResult(result) => {
+                let body = json!({"ranks": result.ranks});
+                done(post(&format!("matches/{}/result", result.match_id)).json(&body)).await?
+            }
             _ => unreachable!("a run sends no other command"),
-        }
+        }])
     }
 }
 
-impl Answer {
-    fn into_body(self, succeeded: bool) -> Result<Body, Error> {
-        let r#match = self.r#match.map(Match::into_wire);
-        if !succeeded {
-            let code = named("CODE", &self.code, Code::from_str_name);
-            let r#match = r#match.map(Box::new);
-            return Err(Problem { r#match, ..code.because(self.detail) }.into());
-        }
-        if self.state.is_empty() {
-            return Ok(Body::DONE);
-        }
-        let state = named("STATE", &self.state, State::from_str_name).into();
-        let reason = named("REASON", &self.reason, Reason::from_str_name).into();
-        let ready_check = self
-            .ready_check
-            .map(|check| wire::ReadyCheck { match_id: check.r#match, ..Default::default() });
-        Ok(Body::Status(Status {
-            id: self.id,
-            state,
-            reason,
-            r#match,
-            ready_check,
-            ..Status::default()
-        }))
+async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Error> {
+    let response = request.send().await.map_err(Error::unreachable)?;
+    let succeeded = response.status().is_success();
+    let body = response.bytes().await.map_err(Error::unreachable)?;
+    if !succeeded {
+        return Err(serde_json::from_slice::<Problem>(&body).map_err(Error::protocol)?.into());
     }
-}
-
-impl Match {
-    fn into_wire(self) -> wire::Match {
-        let seat = |Seat { ticket }| wire::Seat { ticket, ..wire::Seat::default() };
-        let team = |Team { players }| wire::Team {
-            players: players.into_iter().map(seat).collect(),
-            ..wire::Team::default()
-        };
-        let teams = self.teams.into_iter().map(team).collect();
-        let server = self.server.map(|Server { id }| wire::GameServer { id, ..Default::default() });
-        wire::Match { id: self.id, teams, server, ..wire::Match::default() }
-    }
-}
-
-/// The value of a protobuf enum that has this name in JSON.
-fn named<E: Default>(prefix: &str, name: &str, parse: fn(&str) -> Option<E>) -> E {
-    parse(&format!("{prefix}_{}", name.to_uppercase())).unwrap_or_default()
+    serde_json::from_slice(&body).map_err(Error::protocol)
 }

@@ -12,6 +12,7 @@ mod regulars;
 mod report;
 mod run;
 mod servers;
+mod websocket;
 
 pub use arrivals::arrivals;
 pub use doors::{Target, Via};

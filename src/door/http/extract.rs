@@ -8,8 +8,11 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 
-use super::{Context, READ_DEADLINE};
+use super::Context;
+use crate::door::Reception;
+use crate::door::tcp::READ_DEADLINE;
 use crate::model::Caller;
+use crate::model::limits::ID_BYTES;
 use crate::runtime::Hub;
 use crate::wire::frame::MAX_FRAME;
 use crate::wire::{self, Body, Code, Command, Problem};
@@ -18,6 +21,7 @@ use crate::wire::{self, Body, Code, Command, Problem};
 pub(super) struct Bearer {
     pub caller: Arc<Caller>,
     pub hub: Arc<Hub>,
+    pub reception: Arc<Reception>,
 }
 
 /// The id in the path.
@@ -31,9 +35,9 @@ pub(super) struct Sent<T>(pub T);
 
 impl Bearer {
     pub async fn ask(self, command: Command) -> Result<Body, Problem> {
-        match self.hub.call(self.caller, command).await? {
-            Body::Problem(problem) => Err(problem),
-            body => Ok(body),
+        match self.reception.screen(&self.caller, &command) {
+            Some(body) => body.into_result(),
+            None => self.hub.call(self.caller, command).await?.into_result(),
         }
     }
 }
@@ -49,8 +53,9 @@ impl FromRequestParts<Context> for Bearer {
         let (_, token) =
             token.ok_or_else(|| Code::BadToken.because("send `Authorization: Bearer TOKEN`"))?;
         Ok(Self {
-            caller: Arc::new(context.reception.secret.verify(token.trim())?),
+            caller: Arc::new(context.reception.auth.verify_patiently(token.trim()).await?),
             hub: Arc::clone(&context.hub),
+            reception: Arc::clone(&context.reception),
         })
     }
 }
@@ -60,8 +65,11 @@ impl FromRequestParts<Context> for Id {
 
     async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Problem> {
         let path = Path::from_request_parts(parts, context).await;
-        path.map(|Path(id)| Self(id))
-            .map_err(|rejection| Code::InvalidId.because(rejection.body_text()))
+        match path {
+            Ok(Path(id)) if String::len(&id) <= ID_BYTES => Ok(Self(id)),
+            Ok(_) => Err(Code::InvalidId.because(format!("an id has at most {ID_BYTES} bytes"))),
+            Err(rejection) => Err(Code::InvalidId.because(rejection.body_text())),
+        }
     }
 }
 
@@ -80,6 +88,10 @@ impl<T: DeserializeOwned> FromRequest<Context> for Sent<T> {
 
     async fn from_request(request: Request, context: &Context) -> Result<Self, Problem> {
         match tokio::time::timeout(READ_DEADLINE, Bytes::from_request(request, context)).await {
+            // Serde would take a list for an object's values in order.
+            Ok(Ok(bytes)) if bytes.trim_ascii_start().starts_with(b"[") => {
+                Err(Code::Malformed.because("invalid type: the body must be an object, not a list"))
+            }
             Ok(Ok(bytes)) => wire::from_json(&bytes).map(Self),
             Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
                 Err(Code::TooLarge.because(format!("a body may have at most {MAX_FRAME} bytes")))

@@ -1,52 +1,47 @@
 //! The HTTP door: the same commands as JSON, and the routes that an operator watches.
+//!
+//! A route's `utoipa::path` is both its place in the router and its entry in the OpenAPI document.
 
+mod batch;
 mod extract;
+mod matches;
+mod openapi;
+mod origins;
 mod parties;
 mod players;
 mod problem;
 mod routes;
 mod servers;
+mod tickets;
+mod upgrade;
 
-use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
-use hyper_util::rt::TokioTimer;
+use utoipa_axum::router::OpenApiRouter;
 
-use super::Reception;
+pub use origins::Origins;
+pub use upgrade::probe_router;
+
+use super::websocket::Gate;
+use super::{Reception, tcp};
 use crate::runtime::Hub;
 
-/// For a request's head, and again for its body. It also ends an idle connection.
-const READ_DEADLINE: Duration = Duration::from_secs(30);
+type Routes = OpenApiRouter<Context>;
 
 #[derive(Clone)]
-struct Context {
-    hub: Arc<Hub>,
-    reception: Arc<Reception>,
+pub struct Context {
+    pub hub: Arc<Hub>,
+    pub reception: Arc<Reception>,
+    pub gate: Arc<Gate>,
+    pub origins: Origins,
 }
 
 /// Serves until the node stops.
-pub async fn serve(
-    listener: TcpListener,
-    tls: Option<rustls::ServerConfig>,
-    hub: Arc<Hub>,
-    reception: Arc<Reception>,
-) -> std::io::Result<()> {
-    listener.set_nonblocking(true)?;
-    let service = routes::router(Context { hub: Arc::clone(&hub), reception }).into_make_service();
-    let mut server = axum_server::from_tcp(listener)?
-        .http1_only()
-        .acceptor(axum_server::accept::NoDelayAcceptor);
-    server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(READ_DEADLINE);
-    let serving = async {
-        match tls.map(|tls| RustlsAcceptor::new(RustlsConfig::from_config(Arc::new(tls)))) {
-            Some(tls) => server.map(|plain| tls.acceptor(plain)).serve(service).await,
-            None => server.serve(service).await,
-        }
-    };
+pub async fn serve(port: tcp::Port, context: Context) -> std::io::Result<()> {
+    let Context { hub, reception, .. } = context.clone();
+    tokio::spawn(async move { reception.keep_up().await });
     tokio::select! {
-        served = serving => served,
+        served = port.serve(routes::router(context)) => served,
         () = hub.stopped() => Ok(()),
     }
 }

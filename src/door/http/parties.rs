@@ -1,29 +1,32 @@
 //! The routes of parties. Each is under the player for whom it acts.
 
-use axum::Router;
 use axum::http::StatusCode;
-use axum::routing::{get, post};
 use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
-use super::Context;
+use super::Routes;
 use super::extract::{Bearer, Id, Sent};
-use super::routes::created;
+use super::tickets::created;
 use crate::wire::{
-    Body, Code, Command, Kick, PartyEntry, PartyMember, PartyTicket, Player, Problem,
+    Body, Code, Command, Done, Kick, Party, PartyEntry, PartyMember, PartyTicket, Player, Problem,
+    Status,
 };
 
-pub(super) fn routes() -> Router<Context> {
-    Router::new()
-        .route("/v1/players/{id}/party", get(show).put(enter).delete(leave))
-        .route("/v1/players/{id}/party/kick", post(kick))
-        .route("/v1/players/{id}/party/tickets", post(queue))
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(read_party, enter_party, leave_party))
+        .routes(routes!(kick))
+        .routes(routes!(queue_party))
 }
 
-async fn show(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
+/// Read a player's party
+#[utoipa::path(get, path = "/v1/players/{id}/party", responses((status = 200, body = Party)))]
+async fn read_party(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
     bearer.ask(Command::Party(PartyMember { player })).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct EntryBody {
     /// With none, a party is created.
@@ -31,7 +34,14 @@ struct EntryBody {
     player: Option<Player>,
 }
 
-async fn enter(bearer: Bearer, Id(id): Id, Sent(body): Sent<EntryBody>) -> Result<Body, Problem> {
+/// Create a party, or enter one by its code
+#[utoipa::path(put, path = "/v1/players/{id}/party", request_body = EntryBody,
+    responses((status = 200, body = Party)))]
+async fn enter_party(
+    bearer: Bearer,
+    Id(id): Id,
+    Sent(body): Sent<EntryBody>,
+) -> Result<Body, Problem> {
     let player = body.player.unwrap_or_else(|| Player { id: id.clone(), ..Player::default() });
     if player.id != id {
         return Err(Code::InvalidPlayer.because("`player.id` is not the player in the path"));
@@ -42,33 +52,41 @@ async fn enter(bearer: Bearer, Id(id): Id, Sent(body): Sent<EntryBody>) -> Resul
         .await
 }
 
-async fn leave(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
+/// Leave a party
+#[utoipa::path(delete, path = "/v1/players/{id}/party", responses((status = 200, body = Done)))]
+async fn leave_party(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
     bearer.ask(Command::LeaveParty(PartyMember { player })).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct KickBody {
     player: String,
 }
 
+/// Remove a member, as the party's leader
+#[utoipa::path(post, path = "/v1/players/{id}/party/kick", request_body = KickBody,
+    responses((status = 200, body = Party)))]
 async fn kick(bearer: Bearer, Id(leader): Id, Sent(body): Sent<KickBody>) -> Result<Body, Problem> {
     bearer.ask(Command::Kick(Kick { leader, player: body.player })).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct TicketBody {
+struct PartyTicketBody {
     id: String,
     queues: Vec<String>,
     region: Option<String>,
 }
 
-async fn queue(
+/// Queue a party, as its leader
+#[utoipa::path(post, path = "/v1/players/{id}/party/tickets", request_body = PartyTicketBody,
+    responses((status = 201, body = Status), (status = 200, body = Status)))]
+async fn queue_party(
     bearer: Bearer,
     Id(leader): Id,
-    Sent(body): Sent<TicketBody>,
+    Sent(body): Sent<PartyTicketBody>,
 ) -> Result<(StatusCode, Body), Problem> {
-    let TicketBody { id, queues, region } = body;
+    let PartyTicketBody { id, queues, region } = body;
     bearer.ask(Command::QueueParty(PartyTicket { leader, id, queues, region })).await.map(created)
 }

@@ -1,27 +1,32 @@
 //! The routes of the player store and the event stream.
 
-use axum::Router;
-use axum::routing::{delete, get, post};
 use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
 
-use super::Context;
+use super::Routes;
 use super::extract::{Bearer, Id, Options, Sent};
-use crate::wire::{Body, Command, EventQuery, NewRating, NewRatings, PlayerId, Problem};
+use crate::wire::{
+    Body, Command, Done, EventPage, EventQuery, NewRating, NewRatings, PlayerId, PlayerRecord,
+    Problem,
+};
 
-pub(super) fn routes() -> Router<Context> {
-    Router::new()
-        .route("/v1/players/{id}", get(read_player))
-        .route("/v1/players/{id}/rating", post(set_rating))
-        .route("/v1/players/{id}/penalty", delete(lift_penalty))
-        .route("/v1/ratings", post(set_ratings))
-        .route("/v1/events", get(read_events))
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(read_player))
+        .routes(routes!(set_rating))
+        .routes(routes!(lift_penalty))
+        .routes(routes!(set_ratings))
+        .routes(routes!(read_events))
 }
 
+/// Read a player's ratings, history and penalty
+#[utoipa::path(get, path = "/v1/players/{id}", responses((status = 200, body = PlayerRecord)))]
 async fn read_player(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
     bearer.ask(Command::ReadPlayer(PlayerId { player })).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct RatingBody {
     queue: String,
@@ -30,6 +35,9 @@ struct RatingBody {
     games: Option<u32>,
 }
 
+/// Set a player's rating in one queue
+#[utoipa::path(post, path = "/v1/players/{id}/rating", request_body = RatingBody,
+    responses((status = 200, body = Done)))]
 async fn set_rating(
     bearer: Bearer,
     Id(player): Id,
@@ -39,14 +47,22 @@ async fn set_rating(
     set_ratings(bearer, Sent(NewRatings { ratings })).await
 }
 
+/// Set many ratings, all or none
+#[utoipa::path(post, path = "/v1/ratings", request_body = NewRatings,
+    responses((status = 200, body = Done)))]
 async fn set_ratings(bearer: Bearer, Sent(ratings): Sent<NewRatings>) -> Result<Body, Problem> {
     bearer.ask(Command::SetRatings(ratings)).await
 }
 
+/// End a player's lock, and forgive their strikes
+#[utoipa::path(delete, path = "/v1/players/{id}/penalty", responses((status = 200, body = Done)))]
 async fn lift_penalty(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
     bearer.ask(Command::LiftPenalty(PlayerId { player })).await
 }
 
+/// Read events from a position on, or wait for the next
+#[utoipa::path(get, path = "/v1/events", params(EventQuery),
+    responses((status = 200, body = EventPage)))]
 async fn read_events(bearer: Bearer, Options(query): Options<EventQuery>) -> Result<Body, Problem> {
     bearer.ask(Command::ReadEvents(query)).await
 }

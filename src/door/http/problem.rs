@@ -4,20 +4,19 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::runtime::Stopped;
-use crate::wire::{Code, Match, Problem};
+use crate::wire::{Code, Problem};
 
-#[derive(Serialize)]
-struct Document<'a> {
+/// An RFC 9457 problem. Programs should read its `code`.
+#[derive(Serialize, ToSchema)]
+#[schema(as = HttpProblem)]
+pub(super) struct Document {
     title: &'static str,
     status: u16,
-    code: Code,
-    detail: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retry_after_ms: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    r#match: Option<&'a Match>,
+    #[serde(flatten)]
+    problem: Problem,
 }
 
 fn status_of(code: Code) -> StatusCode {
@@ -53,7 +52,7 @@ fn status_of(code: Code) -> StatusCode {
         | Code::UnknownPlayer
         | Code::UnknownPosition
         | Code::LatencyTooHigh => StatusCode::UNPROCESSABLE_ENTITY,
-        Code::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+        Code::Overloaded | Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
@@ -61,18 +60,13 @@ fn status_of(code: Code) -> StatusCode {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let (code, status) = (self.code(), status_of(self.code()));
-        let document = Document {
-            title: status.canonical_reason().unwrap_or_default(),
-            status: status.as_u16(),
-            code,
-            detail: &self.detail,
-            retry_after_ms: self.retry_after_ms,
-            r#match: self.r#match.as_deref(),
-        };
+        let (title, retry_after_ms) =
+            (status.canonical_reason().unwrap_or_default(), self.retry_after_ms);
+        let document = Document { title, status: status.as_u16(), problem: self };
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(document))
                 .into_response();
-        if let Some(ms) = self.retry_after_ms {
+        if let Some(ms) = retry_after_ms {
             response.headers_mut().insert(header::RETRY_AFTER, ms.div_ceil(1000).into());
         }
         if code == Code::BadToken {

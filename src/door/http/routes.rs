@@ -1,44 +1,40 @@
-//! Each route, and the command that it stands for.
-
-use std::collections::BTreeMap;
+//! The router, and the routes that are about the node itself.
 
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde::Deserialize;
+use utoipa_axum::routes;
 
-use super::Context;
-use super::extract::{Bearer, Id, Sent};
+use super::extract::Bearer;
+use super::{
+    Context, Routes, batch, matches, openapi, parties, players, servers, tickets, upgrade,
+};
 use crate::model::Role;
 use crate::runtime::metrics;
 use crate::wire::frame::MAX_FRAME;
-use crate::wire::{
-    Body, Code, Command, EventPage, LatencyReport, MatchResult, PlayerOnTicket, Problem,
-    ReadyAnswer, Ticket, TicketId,
-};
+use crate::wire::{Body, Catalog, Code, Command, Empty, Problem};
 
 pub(super) fn router(context: Context) -> Router {
-    Router::new()
-        .route("/v1/tickets", post(join))
-        .route("/v1/tickets/{id}", get(status).delete(cancel))
-        .route("/v1/tickets/{id}/latency", post(report_latency))
-        .route("/v1/tickets/{id}/leave", post(leave))
-        .route("/v1/matches/{id}/result", post(report_result))
-        .route("/v1/tickets/{id}/accept", post(accept))
-        .route("/v1/tickets/{id}/decline", post(decline))
-        .merge(super::parties::routes())
-        .merge(super::servers::routes())
-        .merge(super::players::routes())
-        .route("/healthz", get(health))
-        .route("/readyz", get(health))
-        .route("/metrics", get(read_metrics))
+    let routes = Routes::new()
+        .merge(tickets::routes())
+        .merge(batch::routes())
+        .merge(matches::routes())
+        .merge(parties::routes())
+        .merge(players::routes())
+        .merge(servers::routes())
+        .routes(routes!(list_queues))
+        .routes(routes!(check_health))
+        .routes(routes!(check_readiness))
+        .routes(routes!(read_metrics));
+    openapi::with_document(routes)
+        .merge(upgrade::routes())
         .fallback(async || Code::UnknownRoute.because("there is no such route"))
         .method_not_allowed_fallback(async || {
             Code::WrongMethod.because("the route does not take this method")
         })
         .layer(DefaultBodyLimit::max(MAX_FRAME))
+        .layer(context.origins.cors())
         .with_state(context)
 }
 
@@ -47,11 +43,7 @@ impl IntoResponse for Body {
         match self {
             Self::Status(status) => Json(status).into_response(),
             Self::Player(record) => Json(record).into_response(),
-            Self::Events(EventPage { events, next, end }) => {
-                let json =
-                    format!(r#"{{"events":[{}],"next":{next},"end":{end}}}"#, events.join(","));
-                ([(header::CONTENT_TYPE, "application/json")], json).into_response()
-            }
+            Self::Events(page) => Json(page).into_response(),
             Self::Problem(problem) => problem.into_response(),
             Self::Done(done) => Json(done).into_response(),
             Self::Party(party) => Json(party).into_response(),
@@ -59,123 +51,35 @@ impl IntoResponse for Body {
             Self::Orders(orders) => Json(orders).into_response(),
             Self::Roster(roster) => Json(roster).into_response(),
             Self::Fleet(fleet) => Json(fleet).into_response(),
-            Self::Notice(_) | Self::Catalog(_) => Json(serde_json::Map::new()).into_response(),
+            Self::Notice(notice) => Json(notice).into_response(),
+            Self::Catalog(catalog) => Json(catalog).into_response(),
         }
     }
 }
 
-async fn join(bearer: Bearer, Sent(ticket): Sent<Ticket>) -> Result<(StatusCode, Body), Problem> {
-    bearer.ask(Command::Join(ticket)).await.map(created)
+/// List the queues, regions and data centres
+#[utoipa::path(get, path = "/v1/queues", responses((status = 200, body = Catalog)))]
+async fn list_queues(bearer: Bearer) -> Result<Body, Problem> {
+    bearer.ask(Command::Catalog(Empty {})).await
 }
 
-/// The answer to a join.
-pub(super) fn created(body: Body) -> (StatusCode, Body) {
-    let repeat = matches!(&body, Body::Status(status) if status.repeat);
-    (if repeat { StatusCode::OK } else { StatusCode::CREATED }, body)
-}
-
-async fn status(bearer: Bearer, Id(ticket): Id) -> Result<Body, Problem> {
-    bearer.ask(Command::Status(TicketId { ticket })).await
-}
-
-async fn cancel(bearer: Bearer, Id(ticket): Id) -> Result<Body, Problem> {
-    bearer.ask(Command::Cancel(TicketId { ticket })).await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct LatencyBody {
-    #[serde(default)]
-    player: String,
-    latency: BTreeMap<String, f32>,
-}
-
-async fn report_latency(
-    bearer: Bearer,
-    Id(ticket): Id,
-    Sent(body): Sent<LatencyBody>,
-) -> Result<Body, Problem> {
-    bearer
-        .ask(Command::ReportLatency(LatencyReport {
-            ticket,
-            player: body.player,
-            latency: body.latency,
-        }))
-        .await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PlayerBody {
-    #[serde(default)]
-    player: String,
-}
-
-async fn leave(
-    bearer: Bearer,
-    Id(ticket): Id,
-    Sent(body): Sent<PlayerBody>,
-) -> Result<Body, Problem> {
-    bearer.ask(Command::Leave(PlayerOnTicket { ticket, player: body.player })).await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct AnswerBody {
-    #[serde(default)]
-    player: String,
-    #[serde(default)]
-    r#match: String,
-}
-
-async fn accept(
-    bearer: Bearer,
-    Id(ticket): Id,
-    Sent(body): Sent<AnswerBody>,
-) -> Result<Body, Problem> {
-    bearer
-        .ask(Command::Accept(ReadyAnswer { ticket, player: body.player, match_id: body.r#match }))
-        .await
-}
-
-async fn decline(
-    bearer: Bearer,
-    Id(ticket): Id,
-    Sent(body): Sent<AnswerBody>,
-) -> Result<Body, Problem> {
-    bearer
-        .ask(Command::Decline(ReadyAnswer { ticket, player: body.player, match_id: body.r#match }))
-        .await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ResultBody {
-    ranks: Vec<u32>,
-    #[serde(default)]
-    leavers: Vec<String>,
-}
-
-async fn report_result(
-    bearer: Bearer,
-    Id(match_id): Id,
-    Sent(body): Sent<ResultBody>,
-) -> Result<Body, Problem> {
-    bearer
-        .ask(Command::ReportResult(MatchResult {
-            match_id,
-            ranks: body.ranks,
-            leavers: body.leavers,
-        }))
-        .await
-}
-
-/// A node answers only after recovery, and takes joins whenever it is healthy, so ready is healthy.
-async fn health(State(context): State<Context>) -> Result<&'static str, Problem> {
+/// Check that the node is making progress
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
+async fn check_health(State(context): State<Context>) -> Result<&'static str, Problem> {
     let stalled = || Code::Unavailable.because("a worker, the matcher or the journal has stalled");
     context.hub.is_healthy().await.then_some("ok\n").ok_or_else(stalled)
 }
 
+/// Check that the node takes joins
+#[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String)))]
+async fn check_readiness(context: State<Context>) -> Result<&'static str, Problem> {
+    // A node answers only after recovery, and takes joins whenever it is healthy.
+    check_health(context).await
+}
+
+/// Read the Prometheus metrics
+#[utoipa::path(get, path = "/metrics",
+    responses((status = 200, body = String, content_type = "application/openmetrics-text")))]
 async fn read_metrics(bearer: Bearer) -> Result<impl IntoResponse, Problem> {
     if bearer.caller.role != Role::Operator {
         return Err(Code::Forbidden.because("metrics are for an operator"));

@@ -1,116 +1,57 @@
 //! The routes of game servers. A server's id is its token's subject.
 
-use std::collections::BTreeMap;
-
+use axum::Json;
 use axum::extract::State;
-use axum::routing::{get, post, put};
-use axum::{Json, Router};
-use serde::Deserialize;
 use serde_json::{Value, json};
+use utoipa_axum::routes;
 
-use super::Context;
-use super::extract::{Bearer, Id, Options, Sent};
+use super::extract::{Bearer, Sent};
+use super::{Context, Routes};
 use crate::wire::{
-    AllocationAnswer, Arrivals, Backfill, Body, Command, Empty, MeasuredLatency, Problem,
-    RosterQuery,
+    Body, Command, Done, Empty, Fleet, Orders, Problem, Registered, Registration, ServerInstance,
+    ServerPoll,
 };
 
-pub(super) fn routes() -> Router<Context> {
-    Router::new()
-        .route(
-            "/v1/server/register",
-            post(async |bearer: Bearer, Sent(body)| bearer.ask(Command::Register(body)).await),
-        )
-        .route(
-            "/v1/server/poll",
-            post(async |bearer: Bearer, Sent(body)| bearer.ask(Command::Poll(body)).await),
-        )
-        .route(
-            "/v1/server/unregister",
-            post(async |bearer: Bearer, Sent(body)| bearer.ask(Command::Unregister(body)).await),
-        )
-        .route("/v1/matches/{id}/allocation", post(answer_allocation))
-        .route("/v1/matches/{id}/arrivals", post(confirm_arrivals))
-        .route("/v1/matches/{id}/latency", post(report_measured))
-        .route("/v1/matches/{id}/backfill", put(start_backfill).delete(stop_backfill))
-        .route("/v1/matches/{id}/roster", get(read_roster))
-        .route("/v1/fleet", get(async |bearer: Bearer| bearer.ask(Command::Fleet(Empty {})).await))
-        .route("/.well-known/jwks.json", get(join_keys))
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(register))
+        .routes(routes!(poll))
+        .routes(routes!(unregister))
+        .routes(routes!(read_fleet))
+        .routes(routes!(read_join_keys))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct AllocationBody {
-    attempt: u32,
-    ready: bool,
+/// Offer a game server's slots
+#[utoipa::path(post, path = "/v1/server/register", request_body = Registration,
+    responses((status = 200, body = Registered)))]
+async fn register(bearer: Bearer, Sent(body): Sent<Registration>) -> Result<Body, Problem> {
+    bearer.ask(Command::Register(body)).await
 }
 
-async fn answer_allocation(
-    bearer: Bearer,
-    Id(match_id): Id,
-    Sent(body): Sent<AllocationBody>,
-) -> Result<Body, Problem> {
-    bearer
-        .ask(Command::AnswerAllocation(AllocationAnswer {
-            match_id,
-            attempt: body.attempt,
-            ready: body.ready,
-        }))
-        .await
+/// Send a game server's heartbeat, and fetch its orders
+#[utoipa::path(post, path = "/v1/server/poll", request_body = ServerPoll,
+    responses((status = 200, body = Orders)))]
+async fn poll(bearer: Bearer, Sent(body): Sent<ServerPoll>) -> Result<Body, Problem> {
+    bearer.ask(Command::Poll(body)).await
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ArrivalsBody {
-    players: Vec<String>,
+/// Withdraw a game server
+#[utoipa::path(post, path = "/v1/server/unregister", request_body = ServerInstance,
+    responses((status = 200, body = Done)))]
+async fn unregister(bearer: Bearer, Sent(body): Sent<ServerInstance>) -> Result<Body, Problem> {
+    bearer.ask(Command::Unregister(body)).await
 }
 
-async fn confirm_arrivals(
-    bearer: Bearer,
-    Id(match_id): Id,
-    Sent(body): Sent<ArrivalsBody>,
-) -> Result<Body, Problem> {
-    bearer.ask(Command::ConfirmArrivals(Arrivals { match_id, players: body.players })).await
+/// Read how many servers each data centre has, and should have
+#[utoipa::path(get, path = "/v1/fleet", responses((status = 200, body = Fleet)))]
+async fn read_fleet(bearer: Bearer) -> Result<Body, Problem> {
+    bearer.ask(Command::Fleet(Empty {})).await
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct MeasuredBody {
-    latency: BTreeMap<String, f32>,
-}
-
-async fn report_measured(
-    bearer: Bearer,
-    Id(match_id): Id,
-    Sent(body): Sent<MeasuredBody>,
-) -> Result<Body, Problem> {
-    bearer.ask(Command::ReportMeasured(MeasuredLatency { match_id, latency: body.latency })).await
-}
-
-async fn start_backfill(bearer: Bearer, Id(match_id): Id) -> Result<Body, Problem> {
-    bearer.ask(Command::Backfill(Backfill { match_id, wanted: true })).await
-}
-
-async fn stop_backfill(bearer: Bearer, Id(match_id): Id) -> Result<Body, Problem> {
-    bearer.ask(Command::Backfill(Backfill { match_id, wanted: false })).await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct RosterOptions {
-    after: Option<u32>,
-}
-
-async fn read_roster(
-    bearer: Bearer,
-    Id(match_id): Id,
-    Options(RosterOptions { after }): Options<RosterOptions>,
-) -> Result<Body, Problem> {
-    bearer.ask(Command::Roster(RosterQuery { match_id, after })).await
-}
-
-/// The public key that checks join tokens, as RFC 8037 writes it.
-async fn join_keys(State(context): State<Context>) -> Json<Value> {
+/// Read the public key that checks join tokens, as RFC 8037 writes it
+#[utoipa::path(get, path = "/.well-known/jwks.json", security(()),
+    responses((status = 200, body = Object)))]
+async fn read_join_keys(State(context): State<Context>) -> Json<Value> {
     let key = &context.reception.catalog.join_key;
     Json(
         json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "x": key}]}),

@@ -19,13 +19,14 @@ use slab::Slab;
 pub use settings::Settings;
 
 use super::probe::{DEFAULT_PER_SECOND, Responder};
+use super::session::{HELLO_DEADLINE, SILENCE};
 use super::udp::ReadBuffer;
 use super::{Reception, Session, Socket};
 use crate::model::{SessionId, ShardId};
 use crate::runtime::Worker;
+use crate::wire::{Encoding, Response};
 use link::Link;
 use port::{Port, Welcome};
-use settings::{HELLO_DEADLINE, SILENCE};
 use timers::{REVIEW_INTERVAL, Timers};
 
 /// Batches read from one socket in a pass, so that a flood cannot hold up answers.
@@ -131,14 +132,11 @@ impl Door {
         }
     }
 
-    /// Gives sessions what the worker has for them. One that is gone misses its notices, and
-    /// catches up when it resumes.
-    pub fn deliver(&mut self, worker: &mut Worker) {
-        for (session, response) in worker.responses() {
-            if let Some(&key) = self.sessions.get(&session) {
-                touch(&mut self.links, &mut self.touched, key).link.session.deliver(&response);
-            }
-        }
+    /// Takes a response, and says whether its session is here.
+    pub fn deliver(&mut self, session: SessionId, response: &Response) -> bool {
+        let Some(&key) = self.sessions.get(&session) else { return false };
+        touch(&mut self.links, &mut self.touched, key).link.session.deliver(response);
+        true
     }
 
     /// Sends all that is ready, and lets go of connections that have ended.
@@ -193,7 +191,8 @@ impl Door {
                 continue;
             };
             let session = worker.new_session();
-            let link = Box::new(Link::new(connection, handle, Session::new(session)));
+            let link =
+                Box::new(Link::new(connection, handle, Session::new(session, Encoding::Protobuf)));
             let key = self.links.insert(Slot {
                 link,
                 port,

@@ -11,12 +11,9 @@ use quinn_proto::{
 };
 
 use crate::door::Secret;
+use crate::door::session::SILENCE;
 use crate::wire::ALPN;
 
-/// A client sends something every five seconds, so this is three missed heartbeats.
-pub const SILENCE: Duration = Duration::from_secs(15);
-/// For the handshake and the `hello` together.
-pub const HELLO_DEADLINE: Duration = Duration::from_secs(10);
 /// Bytes in flight each way, for a player or a stranger.
 const PLAYER_WINDOW: u32 = 32 << 10;
 /// The same for a gateway, once its token is checked: 100 MB a second at 40 ms.

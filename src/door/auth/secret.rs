@@ -1,22 +1,20 @@
-//! Tokens: JWTs signed with the node's secret (HS256).
+//! The node's own tokens: JWTs signed with the node's secret (HS256).
 
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 
-use super::keys::read_or_make;
+use super::{ADVISED_BYTES, decode, named, validation};
 use crate::config::Server;
-use crate::model::{Caller, Role, limits};
+use crate::door::keys::read_or_make;
+use crate::model::{Caller, Role};
 use crate::wire::{Code, Problem};
 
 const VARIABLE: &str = "MUSTER_SECRET";
 const AUDIENCE: &str = "muster";
-/// Anyone who holds one token can try guesses at the secret offline.
-const ADVISED_BYTES: usize = 32;
 
 #[derive(Clone)]
 pub struct Secret {
@@ -61,12 +59,7 @@ impl Secret {
 
     /// Refuses an empty secret.
     pub fn new(bytes: Vec<u8>) -> Option<Self> {
-        let mut validation = Validation::new(Algorithm::HS256);
-        validation.set_audience(&[AUDIENCE]);
-        validation.set_required_spec_claims(&["exp", "aud"]);
-        validation.validate_nbf = true;
-        // Enough for clocks that are kept in time. The library's default is a minute.
-        validation.leeway = 5;
+        let validation = validation(vec![Algorithm::HS256], AUDIENCE);
         let (signing, checking) =
             (EncodingKey::from_secret(&bytes).ok()?, DecodingKey::from_secret(&bytes).ok()?);
         Some(Self { bytes, signing, checking, validation })
@@ -82,38 +75,21 @@ impl Secret {
     }
 
     pub fn verify(&self, token: &str) -> Result<Caller, Problem> {
-        let token = jsonwebtoken::decode::<Claims>(token, &self.checking, &self.validation);
-        let Claims { role, sub, rating, uncertainty, .. } =
-            token.map_err(|error| refusal(error.kind()))?.claims;
-        if matches!(role, Role::Player | Role::Server)
-            && !(1..=limits::ID_BYTES).contains(&sub.len())
-        {
-            return Err(
-                Code::BadToken.because(format!("`sub` must have 1 to {} bytes", limits::ID_BYTES))
-            );
-        }
-        Ok(Caller { rating, uncertainty, ..Caller::new(role, sub) })
+        self.recognise(token).unwrap_or_else(|| {
+            Err(Code::BadToken.because("the token was not signed with this node's secret"))
+        })
+    }
+
+    /// The verdict on a token, unless somebody else signed it.
+    pub(super) fn recognise(&self, token: &str) -> Option<Result<Caller, Problem>> {
+        let claims = decode(token, &self.checking, &self.validation)?;
+        Some(claims.and_then(|Claims { role, sub, rating, uncertainty, .. }| {
+            Ok(Caller { rating, uncertainty, ..named(role, sub)? })
+        }))
     }
 
     /// A key for another purpose, which stays the same across restarts.
     pub fn derive(&self, purpose: &str) -> [u8; 32] {
         blake3::derive_key(purpose, &self.bytes)
     }
-}
-
-fn refusal(kind: &ErrorKind) -> Problem {
-    Code::BadToken.because(match kind {
-        ErrorKind::ExpiredSignature => "the token has expired".to_owned(),
-        ErrorKind::ImmatureSignature => "the token is not valid yet".to_owned(),
-        ErrorKind::InvalidSignature => {
-            "the token was not signed with this node's secret".to_owned()
-        }
-        ErrorKind::InvalidAlgorithm => "the token must be signed with HS256".to_owned(),
-        ErrorKind::InvalidAudience => format!("the token's `aud` must be {AUDIENCE:?}"),
-        ErrorKind::MissingRequiredClaim(claim) => format!("the token has no `{claim}`"),
-        ErrorKind::Json(error) => {
-            format!("the token's claims are wrong: {:.200}", error.to_string())
-        }
-        _ => "the token is not a JWT".to_owned(),
-    })
 }

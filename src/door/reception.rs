@@ -1,0 +1,110 @@
+//! What every door does before the engine: it checks tokens, limits each caller's rate, and answers
+//! what needs no shard.
+
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use governor::clock::Clock;
+use governor::{DefaultKeyedRateLimiter, Quota};
+
+use super::Auth;
+use crate::config::RateLimit;
+use crate::model::{Caller, Key, Role};
+use crate::runtime::Hub;
+use crate::wire::{Body, Catalog, Code, Command, DatacenterInfo, QueueInfo, ShardInfo, TeamInfo};
+
+/// How long a caller who has gone quiet stays in the limiter's table.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Reception {
+    pub auth: Auth,
+    pub catalog: Catalog,
+    /// By role.
+    limiters: [DefaultKeyedRateLimiter<Key>; 4],
+}
+
+impl Reception {
+    pub fn new(auth: Auth, limit: RateLimit, catalog: Catalog) -> Self {
+        let rate = |role| if role == Role::Player as usize { limit.player } else { limit.service };
+        let limiter = |rate: NonZeroU32| DefaultKeyedRateLimiter::keyed(Quota::per_second(rate));
+        Self { auth, catalog, limiters: std::array::from_fn(|role| limiter(rate(role))) }
+    }
+
+    /// The answer to a command, unless it is for the engine.
+    pub fn screen(&self, caller: &Caller, command: &Command) -> Option<Body> {
+        let limiter = &self.limiters[caller.role as usize];
+        if !always_passes(command)
+            && let Err(refusal) = limiter.check_key(&caller.key)
+        {
+            let pause = refusal.wait_time_from(limiter.clock().now());
+            let problem = Code::RateLimited.because("this caller is sending too many requests");
+            return Some(Body::Problem(problem.retry_after(pause.max(Duration::from_millis(1)))));
+        }
+        match command {
+            Command::Hello(_) => {
+                Some(Body::Problem(Code::WrongState.because("the token has been given already")))
+            }
+            Command::Heartbeat(_) => Some(Body::DONE),
+            Command::Catalog(_) => Some(Body::Catalog(self.catalog.clone())),
+            _ => None,
+        }
+    }
+
+    /// Follows the studio's keys and forgets quiet callers, for as long as it is polled.
+    pub async fn keep_up(&self) {
+        let sweep = async {
+            loop {
+                tokio::time::sleep(SWEEP_INTERVAL).await;
+                self.limiters.iter().for_each(DefaultKeyedRateLimiter::retain_recent);
+            }
+        };
+        tokio::join!(self.auth.follow_keys(), sweep);
+    }
+}
+
+/// Refusing one of these would hold a player or a room, or get somebody penalised.
+fn always_passes(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Heartbeat(_)
+            | Command::Resume(_)
+            | Command::Cancel(_)
+            | Command::Accept(_)
+            | Command::Decline(_)
+            | Command::Leave(_)
+            | Command::ReportResult(_)
+            | Command::Poll(_)
+            | Command::AnswerAllocation(_)
+    )
+}
+
+/// What a node serves. `addresses` are its shards'.
+pub fn catalog(hub: &Hub, addresses: &[SocketAddr]) -> Catalog {
+    let rules = &hub.rules;
+    let shards = rules.shards().zip(addresses).map(|(shard, address)| ShardInfo {
+        queue: rules.queue_of(shard).name.clone(),
+        region: rules.region_of(shard).name.clone(),
+        port: address.port().into(),
+    });
+    let datacenters = rules.datacenters.iter().map(|datacenter| DatacenterInfo {
+        name: datacenter.name.clone(),
+        region: rules.regions[datacenter.region].name.clone(),
+        beacon: datacenter.beacon.clone(),
+    });
+    let queues = rules.queues.iter().map(|queue| QueueInfo {
+        name: queue.name.clone(),
+        teams: (queue.teams.iter())
+            .map(|team| TeamInfo { name: team.name.clone(), size: team.size as u32 })
+            .collect(),
+        max_party: queue.max_party as u32,
+        max_wait_seconds: queue.max_wait.as_secs_f64(),
+        ready_check_seconds: queue.ready_check.map(|window| window.as_secs_f64()),
+    });
+    Catalog {
+        shards: shards.collect(),
+        datacenters: datacenters.collect(),
+        queues: queues.collect(),
+        join_key: hub.directory.join_key(),
+    }
+}

@@ -1,0 +1,133 @@
+//! The TCP port: TLS, HTTP/1.1, and a bound on connections and on how long each may dawdle.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
+use tower::Service;
+
+use super::session::HELLO_DEADLINE;
+use crate::wire::Code;
+
+/// For a request's head, and again for its body. It also ends an idle connection.
+pub(super) const READ_DEADLINE: Duration = Duration::from_secs(30);
+/// Bytes in a request's head. A large token and a browser's cookies fit.
+const MAX_HEAD: usize = 32 << 10;
+/// Connections that the system holds until they are accepted, when many players return at once.
+const BACKLOG: i32 = 4096;
+/// Connections over the limit that are told so at one time. Any more are only closed.
+const REFUSALS: usize = 64;
+/// Open files that connections may not take, so that the journal can always open its own.
+const RESERVED_FILES: u64 = 2048;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(super) type Stream = Either<TcpStream, TlsStream<TcpStream>>;
+
+/// A connection's place under the limit. Each of its requests has one as an extension.
+pub(super) type Permit = Arc<OwnedSemaphorePermit>;
+
+pub struct Port {
+    listener: std::net::TcpListener,
+    tls: Option<TlsAcceptor>,
+    max_connections: usize,
+}
+
+impl Port {
+    /// It raises the process's limit of open files, and takes fewer connections if that is low.
+    pub fn bind(
+        address: SocketAddr,
+        tls: Option<rustls::ServerConfig>,
+        max_connections: usize,
+    ) -> io::Result<Self> {
+        let listener = std::net::TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        SockRef::from(&listener).listen(BACKLOG)?;
+        let files = rlimit::increase_nofile_limit(max_connections as u64 + RESERVED_FILES)?;
+        let spare = files - RESERVED_FILES.min(files / 2);
+        let tls = tls.map(|mut tls| {
+            tls.alpn_protocols = vec![b"http/1.1".to_vec()];
+            TlsAcceptor::from(Arc::new(tls))
+        });
+        Ok(Self { listener, tls, max_connections: max_connections.min(spare as usize) })
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+
+    /// Serves for as long as it is polled.
+    pub async fn serve(self, router: Router) -> io::Result<()> {
+        let listener = TcpListener::from_std(self.listener)?;
+        let refusal = Router::new().fallback(async || {
+            Code::Overloaded.because("the node has too many connections").retry_after(RETRY)
+        });
+        let [welcome, refused] =
+            [self.max_connections, REFUSALS].map(|n| Arc::new(Semaphore::new(n)));
+        loop {
+            let socket = match listener.accept().await {
+                Ok((socket, _)) => socket,
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(RETRY).await;
+                    continue;
+                }
+            };
+            let tls = self.tls.clone();
+            if let Ok(permit) = Arc::clone(&welcome).try_acquire_owned() {
+                tokio::spawn(converse(socket, tls, permit, router.clone(), true));
+            } else if let Ok(permit) = Arc::clone(&refused).try_acquire_owned() {
+                tokio::spawn(converse(socket, tls, permit, refusal.clone(), false));
+            }
+        }
+    }
+}
+
+/// An error is the client's own affair, and ends only its connection.
+async fn converse(
+    socket: TcpStream,
+    tls: Option<TlsAcceptor>,
+    permit: OwnedSemaphorePermit,
+    router: Router,
+    keep_alive: bool,
+) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    // Drops a client that has stopped reading.
+    #[cfg(target_os = "linux")]
+    SockRef::from(&socket).set_tcp_user_timeout(Some(READ_DEADLINE))?;
+    let stream: Stream = match tls {
+        Some(tls) => Either::Right(timeout(HELLO_DEADLINE, tls.accept(socket)).await??),
+        None => Either::Left(socket),
+    };
+    let permit: Permit = Arc::new(permit);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(Arc::clone(&permit));
+        router.clone().call(request)
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(READ_DEADLINE);
+    http.max_buf_size(MAX_HEAD).keep_alive(keep_alive);
+    let served = http.serve_connection(TokioIo::new(stream), service).with_upgrades();
+    served.await.map_err(io::Error::other)
+}
+
+/// Takes a connection back from HTTP, with the bytes that were read past its last request.
+pub(super) async fn reclaim(upgrade: OnUpgrade) -> Option<(Stream, Vec<u8>)> {
+    let parts = upgrade.await.ok()?.downcast::<TokioIo<Stream>>().ok()?;
+    Some((parts.io.into_inner(), parts.read_buf.to_vec()))
+}
