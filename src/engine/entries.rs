@@ -5,17 +5,21 @@
 
 use std::ops::{Index, IndexMut};
 
-use slab::Slab;
-
 use super::home::Entry;
 use crate::model::Time;
 
 /// One for the deadline, and one for each age at which a ticket is reviewed.
 pub(super) const CURSORS: usize = 16;
 const NONE: u32 = u32::MAX;
+/// Entries are kept in pages of this many. One vector would stall the worker for milliseconds each
+/// time that it doubled, and leave its old half behind in memory.
+const PAGE: usize = 1024;
 
 pub(super) struct Entries {
-    slab: Slab<Entry>,
+    pages: Vec<Box<[Option<Entry>]>>,
+    len: usize,
+    /// The first empty slot. Each one's `newer` is the next.
+    vacant: u32,
     /// By slot.
     links: Vec<Link>,
     newest: u32,
@@ -32,34 +36,41 @@ struct Link {
 
 impl Default for Entries {
     fn default() -> Self {
-        Self { slab: Slab::new(), links: Vec::new(), newest: NONE, cursors: [NONE; CURSORS] }
+        Self {
+            pages: Vec::new(),
+            len: 0,
+            vacant: NONE,
+            links: Vec::new(),
+            newest: NONE,
+            cursors: [NONE; CURSORS],
+        }
     }
 }
 
 impl Entries {
     pub fn len(&self) -> usize {
-        self.slab.len()
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {
-        self.slab.is_empty()
+        self.len == 0
     }
 
     /// The slot that the next entry gets.
     pub fn vacant_key(&self) -> usize {
-        self.slab.vacant_key()
+        if self.vacant == NONE { self.links.len() } else { self.vacant as usize }
     }
 
     pub fn get(&self, slot: usize) -> Option<&Entry> {
-        self.slab.get(slot)
+        self.pages.get(slot / PAGE)?[slot % PAGE].as_ref()
     }
 
     pub fn get_mut(&mut self, slot: usize) -> Option<&mut Entry> {
-        self.slab.get_mut(slot)
+        self.pages.get_mut(slot / PAGE)?[slot % PAGE].as_mut()
     }
 
-    pub fn iter(&self) -> slab::Iter<'_, Entry> {
-        self.slab.iter()
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        (0..self.links.len()).filter_map(|slot| Some((slot, self.get(slot)?)))
     }
 
     /// Adds the newest ticket.
@@ -69,9 +80,16 @@ impl Entries {
             newer: NONE,
             joined_by: entry.ticket.joined.seconds() as u32 + 1,
         };
-        let slot = self.slab.insert(entry);
-        self.links.resize(self.links.len().max(slot + 1), link);
-        self.links[slot] = link;
+        let slot = self.vacant_key();
+        match self.links.get_mut(slot) {
+            Some(reused) => self.vacant = std::mem::replace(reused, link).newer,
+            None => self.links.push(link),
+        }
+        if slot / PAGE == self.pages.len() {
+            self.pages.push(std::iter::repeat_with(|| None).take(PAGE).collect());
+        }
+        self.pages[slot / PAGE][slot % PAGE] = Some(entry);
+        self.len += 1;
         self.newest = slot as u32;
         if link.older != NONE {
             self.links[link.older as usize].newer = self.newest;
@@ -89,12 +107,14 @@ impl Entries {
             newer => self.links[newer as usize].older = older,
         }
         self.move_cursors(slot as u32, newer);
-        self.slab.remove(slot)
+        self.links[slot].newer = std::mem::replace(&mut self.vacant, slot as u32);
+        self.len -= 1;
+        self.pages[slot / PAGE][slot % PAGE].take().expect("the slot has a ticket")
     }
 
     /// When the ticket under a cursor joined.
     pub fn joined_at(&self, cursor: usize) -> Option<Time> {
-        Some(self.slab.get(self.cursors[cursor] as usize)?.ticket.joined)
+        Some(self.get(self.cursors[cursor] as usize)?.ticket.joined)
     }
 
     /// Moves a cursor past its ticket, and returns that ticket's slot, if it joined before `time`.
@@ -124,12 +144,12 @@ impl Index<usize> for Entries {
     type Output = Entry;
 
     fn index(&self, slot: usize) -> &Entry {
-        &self.slab[slot]
+        self.get(slot).expect("the slot has a ticket")
     }
 }
 
 impl IndexMut<usize> for Entries {
     fn index_mut(&mut self, slot: usize) -> &mut Entry {
-        &mut self.slab[slot]
+        self.get_mut(slot).expect("the slot has a ticket")
     }
 }

@@ -20,6 +20,7 @@ mod capacity;
 mod close;
 mod commit;
 mod directory;
+mod effect;
 mod entries;
 mod finish;
 mod forecast;
@@ -61,9 +62,9 @@ pub use rig::Rig;
 pub use tally::{Tally, histogram};
 
 use crate::matcher::{Index, Snapshot};
-use crate::model::{Date, Key, MatchId, Rules, ShardId, Time};
-use crate::wire::journal::{Fact, Record};
-use crate::wire::{self, Body, Reason};
+use crate::model::{Date, Rules, ShardId, Time};
+use crate::wire::{Body, Reason};
+use effect::Effect;
 use matches::{Hosted, Venue};
 
 /// The shard that also keeps what belongs to the whole node: parties, game servers, and whatever
@@ -145,56 +146,6 @@ enum Round {
     Idle,
     DueAt(Time),
     RunningSince(Time),
-}
-
-/// What a record allows once it is durable.
-enum Effect {
-    Open {
-        slot: u32,
-        joiner: Origin,
-    },
-    Release {
-        slot: u32,
-        reason: Reason,
-    },
-    Offer(Arc<offer::Offer>),
-    /// One more accept, for the match in this slot.
-    Count(u32),
-    Announce {
-        slot: u32,
-        view: Box<wire::Match>,
-    },
-    Return {
-        slot: u32,
-        setback: Arc<void::Setback>,
-    },
-    FreePlayers {
-        slot: u32,
-        players: Vec<String>,
-    },
-    ReviewSeats(u32),
-    /// For this many of the match's last tickets.
-    Welcome(Arc<matches::Match>, usize),
-    FreeMatch {
-        slot: u32,
-        ending: directory::Ending,
-        /// Digested already, for the record.
-        players: Box<[Key]>,
-    },
-    Order(Order),
-    Revoke(Attempt),
-    /// To a host: the attempt has no server to run on.
-    Revoked(ShardId, Attempt),
-    Vacate(MatchId, capacity::Berth),
-    Enlist(Arc<wire::GameServer>),
-    Dismiss(Box<registry::Server>),
-    /// The change to the party in this slot.
-    Regroup {
-        slot: u32,
-        change: Box<party::Change>,
-    },
-    Answer(Origin, Box<Body>),
-    Done(Origin),
 }
 
 impl Shard {
@@ -352,65 +303,6 @@ impl Shard {
         if self.round == Round::Idle && !self.index.is_empty() {
             self.round = Round::DueAt(self.now.next_multiple(self.rules.queue_of(self.id).tick));
         }
-    }
-
-    /// Journals a fact, and holds back what it allows.
-    fn write(&mut self, fact: Fact, effect: Effect) {
-        self.record(fact);
-        self.after_writes(effect);
-    }
-
-    fn record(&mut self, fact: Fact) {
-        self.out.records.push(Record { at: self.now.0, date: self.date().0, fact: Some(fact) });
-        self.written += 1;
-    }
-
-    fn date(&self) -> Date {
-        self.calendar.0 + (self.now - self.calendar.1)
-    }
-
-    /// Holds an effect back until every record so far is durable.
-    fn after_writes(&mut self, effect: Effect) {
-        self.effects.push_back((self.written, self.now, effect));
-    }
-
-    fn apply_effects(&mut self) {
-        while let Some((_, at, effect)) =
-            self.effects.pop_front_if(|(needs, ..)| *needs <= self.durable)
-        {
-            self.notice_delay(at);
-            match effect {
-                Effect::Open { slot, joiner } => self.acknowledge(slot, joiner),
-                Effect::Release { slot, reason } => self.release(slot, reason, at),
-                Effect::Offer(offer) => self.spread_offer(&offer),
-                Effect::Count(slot) => self.spread_count(slot),
-                Effect::Announce { slot, view } => self.announce(slot, *view),
-                Effect::Return { slot, setback } => self.return_tickets(slot, &setback, at),
-                Effect::FreePlayers { slot, players } => self.free_players(slot, &players, at),
-                Effect::ReviewSeats(slot) => self.review_seats(slot, at),
-                Effect::Welcome(game, count) => self.welcome(&game, count, at),
-                Effect::FreeMatch { slot, ending, players } => {
-                    self.free_match(slot, ending, &players, at)
-                }
-                Effect::Order(order) => self.send_order(order),
-                Effect::Revoke(attempt) => self.send_revocation(attempt),
-                Effect::Revoked(host, attempt) => {
-                    self.out.actions.push(Output::Send(host, Input::Reply(attempt, Reply::Revoked)))
-                }
-                Effect::Vacate(id, berth) => self.vacate(id, berth),
-                Effect::Enlist(server) => self.enlist(&server),
-                Effect::Dismiss(server) => self.dismiss(*server),
-                Effect::Regroup { slot, change } => self.regroup(slot, *change),
-                Effect::Answer(origin, body) => self.answer(origin, *body),
-                Effect::Done(origin) => self.done(origin),
-            }
-        }
-    }
-
-    /// Answers with what is true once this shard's records so far are durable.
-    fn answer_after_writes(&mut self, origin: Origin, body: Body) -> request::Step {
-        self.after_writes(Effect::Answer(origin, Box::new(body)));
-        request::Step::Written
     }
 
     /// Sends a message to a shard, which may be this one.

@@ -80,6 +80,6 @@ impl Shard {
     }
 }
 
-fn keys<T>(slab: slab::Iter<'_, T>) -> Vec<u32> {
+fn keys<T>(slab: impl Iterator<Item = (usize, T)>) -> Vec<u32> {
     slab.map(|(key, _)| key as u32).collect()
 }

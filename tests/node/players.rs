@@ -171,13 +171,13 @@ async fn a_batch_with_one_bad_rating_sets_none() {
 async fn ratings_outlive_the_log_that_held_them() {
     let mut server = Server::start(&format!("event_log_mb = 0\n{OPEN}"));
     server.play("saved", stored(["a", "b"])).await;
-    // Each start begins a segment, and four bring a checkpoint. None may go before a save.
-    for thousand in 0..5 {
+    // Each start begins a segment, and ten bring a checkpoint. None may go before a save.
+    for thousand in 0..11 {
         server.restart();
         server.import(thousand..thousand + 1).await;
     }
     assert_eq!(server.call("GET /v1/events?from=0", Value::Null).await.0, 200);
-    server.import(5..105).await;
+    server.import(11..105).await;
     let expired = eventually(async || {
         Some(server.call("GET /v1/events?from=0", Value::Null).await).filter(|got| got.0 != 200)
     });
