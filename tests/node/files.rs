@@ -34,7 +34,7 @@ fn a_fault_in_a_trace_names_its_file_line_and_key() {
         (r#""b"}]"#, r#""b", "rating": "high"}]"#, "`players[0].rating`"),
         ("}]}", "}]", "EOF"),
         ("}]}", "}],}", "3: trailing comma"),
-        ("{", "# {", "a line is one JSON object"),
+        ("{", "# {", "a trace has one JSON object a line"),
     ] {
         let error = replay(DUEL, format!("{A}\n\n{}\n", B.replace(from, to))).unwrap_err();
         assert!(
