@@ -70,3 +70,19 @@ fn the_full_hint_never_hides_a_free_slot_for_good() {
         assert_conserved(&pool, 3, [1, taken.unwrap()]);
     });
 }
+
+#[test]
+fn a_draining_servers_slot_is_withheld_or_taken_and_never_both() {
+    loom::model(|| {
+        let pool = Arc::new(Pool::closed(3));
+        pool.open(2);
+        assert!(!pool.is_exhausted());
+        let (withheld, taken) = race(&pool, |pool| pool.close(2), |pool| pool.take(owner(2)));
+        assert_ne!(withheld, taken.is_some());
+        assert_eq!(pool.owner(2), taken.map(|_| owner(2)));
+        assert_eq!(pool.evict(2, owner(2)), taken.is_some());
+        assert!(pool.is_exhausted() && pool.owned() == 0);
+        (0..3).for_each(|slot| pool.open(slot));
+        assert_conserved(&pool, 3, []);
+    });
+}
