@@ -111,6 +111,30 @@ impl<'a> Pool<'a> {
         }
     }
 
+    /// Drops from `fresh` the parties of any size that is piling up for want of teammates. They are
+    /// nobody's likely match, and counting them as traffic would make everyone else hold out.
+    pub fn discount_stranded(&mut self) {
+        /// So many parties of one size are a pile.
+        const PILE: usize = 64;
+        /// Teammates that are this many times fewer than a pile cannot clear it.
+        const SCARCE: usize = 8;
+        if self.entries.len() < PILE {
+            return;
+        }
+        let mut counts = vec![0; self.queue.max_party + 1];
+        self.entries.iter().for_each(|entry| counts[entry.size().min(self.queue.max_party)] += 1);
+        let is_stranded = |(size, &count): (usize, &usize)| {
+            count >= PILE
+                && !self.queue.teams.iter().any(|team| {
+                    let plentiful =
+                        (1..counts.len()).filter(|&other| counts[other] * SCARCE >= count);
+                    team.size.checked_sub(size).is_some_and(|seats| adds_up_to(seats, plentiful))
+                })
+        };
+        let stranded: Vec<_> = counts.iter().enumerate().map(is_stranded).collect();
+        self.fresh.retain(|listing| stranded.get(usize::from(listing.size)) != Some(&true));
+    }
+
     /// Puts each class together, which settles every entry's place.
     pub fn sort(&mut self) {
         if !self.queue.format.same.is_empty() {
@@ -172,4 +196,14 @@ impl<'a> Pool<'a> {
     pub fn take(&mut self, at: usize) {
         self.lanes.iter_mut().for_each(|(_, lane)| lane.remove(at));
     }
+}
+
+/// Whether parties of these sizes, as many of each as are wanted, fill exactly so many seats.
+fn adds_up_to(seats: usize, sizes: impl Iterator<Item = usize>) -> bool {
+    let mut reachable = vec![false; seats + 1];
+    reachable[0] = true;
+    for size in sizes {
+        (size..=seats).for_each(|filled| reachable[filled] |= reachable[filled - size]);
+    }
+    reachable[seats]
 }

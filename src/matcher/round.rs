@@ -64,6 +64,7 @@ impl<'a> Round<'a> {
         };
         let mut pool = Pool::new(snapshot, fresh_from);
         if let Some(wait_price) = wait_price {
+            pool.discount_stranded();
             let elapsed = outlook.arrivals.observe(&pool.fresh, snapshot.now, wait_price);
             outlook.appraise(&mut pool, wait_price, elapsed);
         }

@@ -13,7 +13,12 @@ fn four_players_split_into_the_fairest_pairs() {
 
 #[test]
 fn parties_that_fit_no_match_hide_none_among_the_rest() {
-    let mut lobby = Lobby::new(&[FIVES, LINEAR]);
+    for policy in [LINEAR, ADAPTIVE] {
+        hide_none(Lobby::new(&[FIVES, policy]));
+    }
+}
+
+fn hide_none(mut lobby: Lobby) {
     for number in 0..3000 {
         lobby.join(&format!("four{number}-"), 0.0, &[1500.0 + f64::from(number) / 100.0; 4]);
     }
