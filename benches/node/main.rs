@@ -1,7 +1,7 @@
 //! Measures a real node, with its journal syncing, under `muster load` in another process.
 //!
 //! `cargo bench --bench node -- NAME...` runs the named cases, and with no name all of them, which
-//! takes about ten minutes. It needs Linux and two idle cores.
+//! takes about twelve minutes. It needs Linux and two idle cores.
 
 mod process;
 
