@@ -199,7 +199,8 @@ impl Drop for Node {
     }
 }
 
-fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+/// One that runs on the caller's thread.
+pub(crate) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 

@@ -7,6 +7,7 @@ use anyhow::Context;
 
 use crate::config::Tls;
 use crate::door::{http, probe, tcp, tls_from};
+use crate::node::tokio_runtime;
 
 /// A probe over WebSocket holds its connection for well under a second.
 const MAX_CONNECTIONS: usize = 10_000;
@@ -39,7 +40,7 @@ impl Beacon {
         tracing::info!(%address, "answering probes");
 
         // Handshakes have their own thread, so that they add nothing to a UDP round trip.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio_runtime()?;
         std::thread::spawn(move || runtime.block_on(port.serve(http::probe_router())));
         Err(beacon.run(self.per_second).into())
     }

@@ -8,6 +8,7 @@ use anyhow::ensure;
 
 use super::{ConfigFile, queue_named};
 use crate::client::sim::{Plan, Report, Run, Target, Via};
+use crate::node::tokio_runtime;
 
 #[derive(clap::Args)]
 pub struct Load {
@@ -70,7 +71,7 @@ impl Load {
         };
 
         // One thread, to leave the other cores to the node.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio_runtime()?;
         let (report, outcome) = runtime.block_on(load(&target, plan))?;
         let text = if self.json { serde_json::to_string(&report)? } else { report.to_string() };
         writeln!(std::io::stdout(), "{text}")?;

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::ConfigFile;
-use crate::node::Node;
+use crate::node::{Node, tokio_runtime};
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -22,7 +22,7 @@ impl Serve {
         }
         tracing::info!(http = %node.http_address(), ?data_dir, startup = ?started.elapsed(), "serving");
 
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        tokio_runtime()?.block_on(async {
             tokio::select! {
                 signal = asked_to_stop() => signal,
                 () = node.failed() => Ok(()),

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use humantime_serde::Serde;
 use reqwest::Url;
 use serde::de::DeserializeOwned;
 use toml::de::DeTable;
@@ -93,6 +94,15 @@ pub(super) fn sensible(span: Duration, key: &str) -> Result<Duration, Fault> {
     let range = Duration::from_millis(1)..=Duration::from_hours(24 * 365);
     require(range.contains(&span), key, || "must be from 1ms to 365 days")?;
     Ok(span)
+}
+
+/// The same for a span that may be left out.
+pub(super) fn span_or(
+    span: Option<Serde<Duration>>,
+    default: Duration,
+    key: &str,
+) -> Result<Duration, Fault> {
+    sensible(span.map_or(default, Serde::into_inner), key)
 }
 
 pub(super) fn check_name(name: &str, key: &str) -> Result<(), Fault> {

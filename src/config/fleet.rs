@@ -7,7 +7,7 @@ use humantime_serde::Serde;
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::fault::{Fault, private_url, require, sensible};
+use super::fault::{Fault, private_url, require, span_or};
 use crate::model::{Fleet, Provisioner};
 
 #[derive(Default, Deserialize)]
@@ -31,20 +31,17 @@ pub struct Webhook {
 
 impl Section {
     pub fn check(self) -> Result<(Fleet, Option<Webhook>), Fault> {
-        let span = |value: Option<Serde<Duration>>, default, key| {
-            sensible(value.map_or(default, Serde::into_inner), key)
-        };
         let default = Fleet::default();
         let fleet = Fleet {
             provisioner: self.provisioner,
-            allocation_timeout: span(
+            allocation_timeout: span_or(
                 self.allocation_timeout,
                 default.allocation_timeout,
                 "allocation_timeout",
             )?,
-            back_off: span(self.back_off, default.back_off, "back_off")?,
-            server_timeout: span(self.server_timeout, default.server_timeout, "server_timeout")?,
-            server_startup: span(self.server_startup, default.server_startup, "server_startup")?,
+            back_off: span_or(self.back_off, default.back_off, "back_off")?,
+            server_timeout: span_or(self.server_timeout, default.server_timeout, "server_timeout")?,
+            server_startup: span_or(self.server_startup, default.server_startup, "server_startup")?,
         };
         let wanted = self.provisioner == Provisioner::Webhook;
         for (key, given) in

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::band::{LatencyBand, RatingBand};
 use super::either::Either;
-use super::fault::{Fault, check_name, require, sensible, within};
+use super::fault::{Fault, check_name, require, sensible, span_or, within};
 use super::format::{self, SmallerStep};
 use crate::model::{Format, PartyRating, Queue, Region, TeamShape, limits};
 use crate::rating;
@@ -72,11 +72,8 @@ impl Section {
         check_name(name, "name")?;
         let teams = teams(self.teams, self.team_size)?;
         let largest = teams.iter().map(|team| team.size).max().unwrap_or(1);
-        let span = |value: Option<Serde<Duration>>, default, key| {
-            sensible(value.map_or(default, Serde::into_inner), key)
-        };
-        let tick = span(self.tick, TICK, "tick")?;
-        let max_wait = span(self.max_wait, MAX_WAIT, "max_wait")?;
+        let tick = span_or(self.tick, TICK, "tick")?;
+        let max_wait = span_or(self.max_wait, MAX_WAIT, "max_wait")?;
         require(tick <= max_wait, "max_wait", || {
             format!("is shorter than the tick of {tick:?}, so a ticket could miss every round")
         })?;
@@ -106,7 +103,7 @@ impl Section {
             max_party: within(self.max_party.unwrap_or(largest), 1..=largest, "max_party")?,
             tick,
             max_wait,
-            match_lease: span(self.match_lease, MATCH_LEASE, "match_lease")?,
+            match_lease: span_or(self.match_lease, MATCH_LEASE, "match_lease")?,
             ready_check: self
                 .ready_check
                 .map(|window| sensible(*window, "ready_check"))

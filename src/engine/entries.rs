@@ -4,9 +4,10 @@
 //! for an age marks the next ticket to reach it, and no ticket needs a timer of its own.
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use super::home::Entry;
-use crate::model::Time;
+use crate::model::{Ticket, Time};
 
 /// One for the deadline, and one for each age at which a ticket is reviewed.
 pub(super) const CURSORS: usize = 16;
@@ -67,6 +68,16 @@ impl Entries {
 
     pub fn get_mut(&mut self, slot: usize) -> Option<&mut Entry> {
         self.pages.get_mut(slot / PAGE)?[slot % PAGE].as_mut()
+    }
+
+    /// A ticket's own entry. One that nobody holds may have ended, and its slot been reused.
+    pub fn of(&self, ticket: &Arc<Ticket>) -> Option<&Entry> {
+        self.get(ticket.slot as usize).filter(|entry| Arc::ptr_eq(&entry.ticket, ticket))
+    }
+
+    pub fn of_mut(&mut self, ticket: &Arc<Ticket>) -> Option<&mut Entry> {
+        self.of(ticket)?;
+        self.get_mut(ticket.slot as usize)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Entry)> {

@@ -85,11 +85,7 @@ impl Shard {
             return self.index.contains(listing);
         }
         // The entry is needed soon anyway, so asking it saves a search.
-        let entry = self
-            .entries
-            .get(ticket.slot as usize)
-            .filter(|entry| Arc::ptr_eq(&entry.ticket, ticket));
-        entry.is_some_and(|entry| {
+        self.entries.of(ticket).is_some_and(|entry| {
             entry.listed && entry.placement.shards(&self.rules).contains(&self.id)
         })
     }
@@ -203,10 +199,7 @@ impl Shard {
     }
 
     pub(super) fn report_no_room(&mut self, ticket: &Arc<Ticket>) {
-        // Nobody holds the ticket's word, so it may have ended and its slot been reused.
-        let entry = self.entries.get_mut(ticket.slot as usize);
-        if let Some(entry) =
-            entry.filter(|entry| Arc::ptr_eq(&entry.ticket, ticket) && entry.listed)
+        if let Some(entry) = self.entries.of_mut(ticket).filter(|entry| entry.listed)
             && !std::mem::replace(&mut entry.lacks_room, true)
         {
             self.notify_waiting(ticket.slot);

@@ -143,8 +143,7 @@ impl Shard {
                 .actions
                 .push(Output::Send(ticket.home, Input::Gone { session, caller }));
         }
-        let entry = self.entries.get_mut(ticket.slot as usize);
-        let entry = entry.filter(|entry| Arc::ptr_eq(&entry.ticket, &ticket));
+        let entry = self.entries.of_mut(&ticket);
         if let Some(presence) = entry.and_then(|entry| entry.presence.as_mut()) {
             presence.links.iter_mut().for_each(|link| link.disconnect(session));
             self.review_presence(ticket.slot);

@@ -135,11 +135,6 @@ impl Ticket {
         }
     }
 
-    /// Whether some member has no latency to any of `sites`.
-    pub fn lacks_latency(&self, sites: Sites) -> bool {
-        (0..self.size()).any(|member| sites.iter().all(|site| self.latency(member, site).is_none()))
-    }
-
     /// Those of `sites` that every member reaches within `limit` milliseconds.
     pub fn sites_within(&self, sites: Sites, limit: f64) -> Sites {
         let reaches =

@@ -16,7 +16,7 @@ use crate::client::sim::Target;
 use crate::client::{GameServer, Slots};
 use crate::config::Config;
 use crate::model::Role;
-use crate::node::Node;
+use crate::node::{Node, tokio_runtime};
 use commentary::{Commentary, FAINT, STRONG};
 
 const CONFIG: &str = r#"
@@ -45,7 +45,7 @@ impl Demo {
         let node = Node::start(config.clone())?;
         let shards = config.rules.shards().map(|shard| node.quic_address(shard)).collect();
         let target = Target::new(&config, node.http_address(), shards, "localhost".into())?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio_runtime()?;
         let outcome = runtime.block_on(demo(&target, self.duration.unwrap_or(Duration::MAX)));
         node.stop().and(outcome)
     }
