@@ -31,7 +31,7 @@ pub struct Node {
 
 impl Node {
     /// Returns once the journal is recovered and every port is open.
-    pub fn start(Config { server, rules, webhook, auth }: Config) -> anyhow::Result<Self> {
+    pub fn start(Config { server, rules, webhook, auth, .. }: Config) -> anyhow::Result<Self> {
         let folder = Folder::lock(&server.data_dir)?;
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
         let auth = Auth::new(secret.clone(), auth)?;

@@ -4,6 +4,7 @@
 
 mod auth;
 mod band;
+mod cluster;
 mod either;
 mod fault;
 mod fleet;
@@ -22,6 +23,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 pub use auth::{Auth, KeySource};
+pub use cluster::Cluster;
 pub use fault::ConfigError;
 use fault::{Fault, require};
 pub use fleet::Webhook;
@@ -40,6 +42,7 @@ pub struct Config {
     pub rules: Arc<Rules>,
     pub webhook: Option<Webhook>,
     pub auth: Option<Auth>,
+    pub cluster: Option<Cluster>,
 }
 
 #[derive(Deserialize)]
@@ -48,6 +51,7 @@ struct File {
     #[serde(default)]
     server: Server,
     auth: Option<auth::Section>,
+    cluster: Option<cluster::Section>,
     #[serde(default)]
     fleet: fleet::Section,
     #[serde(default)]
@@ -83,9 +87,11 @@ impl Default for Config {
 
 impl File {
     fn check(self) -> Result<Config, Fault> {
-        let Self { server, auth, fleet, players, region, queue } = self;
+        let Self { server, auth, cluster, fleet, players, region, queue } = self;
         let auth =
             auth.map(auth::Section::check).transpose().map_err(|fault| fault.under("auth"))?;
+        let cluster = cluster.map(cluster::Section::check).transpose();
+        let cluster = cluster.map_err(|fault| fault.under("cluster"))?;
         let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
         let (regions, datacenters) =
             region::check(region).map_err(|fault| fault.under("region"))?;
@@ -111,6 +117,6 @@ impl File {
             max_waiting: server.max_waiting,
             players: players.check().map_err(|fault| fault.under("players"))?,
         };
-        Ok(Config { server, rules: Arc::new(rules), webhook, auth })
+        Ok(Config { server, rules: Arc::new(rules), webhook, auth, cluster })
     }
 }

@@ -17,6 +17,7 @@ mod open;
 mod players;
 #[cfg(test)]
 mod tests;
+pub mod valkey;
 
 pub use appender::{Appender, Segment, Spares};
 pub use checkpoint::{Checkpointer, Retention};

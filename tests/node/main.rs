@@ -2,6 +2,7 @@
 
 mod backfill;
 mod client;
+mod cluster;
 mod doors;
 mod durability;
 mod events;
@@ -17,4 +18,5 @@ mod parties;
 mod players;
 mod ready_checks;
 mod replay;
+mod valkey;
 mod webhook;

@@ -1,0 +1,5 @@
+//! A group's journal in Valkey.
+
+mod address;
+
+pub use address::Address;
