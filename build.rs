@@ -39,6 +39,7 @@ const OPTIONAL: &[&str] = &[
     "RatingChange.left",
     "EventQuery.limit",
     "EventQuery.wait_ms",
+    "OverviewQuery.seconds",
 ];
 
 const JSON: &str = "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]";
@@ -51,7 +52,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let schemas = protox::compile(["muster.proto", "journal.proto"], ["src/wire"])?;
     let mut config = prost_build::Config::new();
     config.btree_map(["."]).bytes([".muster.journal"]);
-    config.boxed(".muster.Problem.match");
+    for rare in ["Problem.match", "Response.body.overview", "Response.body.explanation"] {
+        config.boxed(format!(".muster.{rare}"));
+    }
 
     let protocol =
         schemas.file.iter().find(|file| file.package() == "muster").ok_or("no schema")?;
@@ -113,6 +116,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let query = "#[derive(utoipa::IntoParams)] #[into_params(parameter_in = Query)]";
     config.message_attribute(".muster.EventQuery", query);
+    config.message_attribute(".muster.OverviewQuery", query);
     let objects =
         r#"#[serde(with = "crate::wire::json::objects")] #[schema(value_type = Vec<Object>)]"#;
     config.field_attribute(".muster.EventPage.events", objects);

@@ -40,12 +40,13 @@ fn roles(command: &Command) -> &'static [Role] {
         Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
             &[Player, Backend, Server, Operator]
         }
-        Command::Status(_) | Command::Watch(_) | Command::Party(_) | Command::ReadPlayer(_) => {
-            &[Player, Backend, Operator]
-        }
+        Command::Status(_)
+        | Command::Watch(_)
+        | Command::Cancel(_)
+        | Command::Party(_)
+        | Command::ReadPlayer(_) => &[Player, Backend, Operator],
         Command::Join(_)
         | Command::Resume(_)
-        | Command::Cancel(_)
         | Command::ReportLatency(_)
         | Command::Accept(_)
         | Command::Decline(_)
@@ -64,10 +65,13 @@ fn roles(command: &Command) -> &'static [Role] {
         | Command::Poll(_)
         | Command::AnswerAllocation(_)
         | Command::Unregister(_) => &[Server],
-        Command::Fleet(_) | Command::LiftPenalty(_) | Command::ReadEvents(_) => {
-            &[Backend, Operator]
-        }
+        Command::Fleet(_)
+        | Command::FindPlayer(_)
+        | Command::Explain(_)
+        | Command::LiftPenalty(_)
+        | Command::ReadEvents(_) => &[Backend, Operator],
         Command::SetRatings(_) => &[Backend],
+        Command::Overview(_) | Command::SetPause(_) => &[Operator],
     }
 }
 

@@ -30,6 +30,7 @@ impl Shard {
         // A backend that cancels a party does not say whose wish it was.
         let actor = match caller.role {
             Role::Player => Some(caller.subject.as_str()),
+            Role::Operator => None,
             _ => (ticket.size() == 1).then(|| ticket.player_id(0)),
         };
         Ok(self.pull_out(origin, ticket, Reason::Cancelled, actor))

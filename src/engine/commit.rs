@@ -26,7 +26,8 @@ impl Shard {
         let (queue, region) = (self.rules.queue_of(self.id), self.rules.region_of(self.id));
         let tickets = proposal.picks.iter().map(|pick| &*pick.listing.ticket);
         tickets.clone().for_each(Ticket::warm);
-        let listed = proposal.picks.iter().all(|pick| self.lists(&pick.listing));
+        let listed =
+            !self.is_paused() && proposal.picks.iter().all(|pick| self.lists(&pick.listing));
         let fills = matches!(proposal.kind, Kind::Backfill(_));
         let wanted = listed && (fills || !self.belongs_elsewhere(tickets.clone()));
         let Some(Ok(site)) = wanted.then(|| validate(proposal, queue, region.sites, self.now))
@@ -183,7 +184,7 @@ impl Shard {
     pub(super) fn announce(&mut self, slot: u32, view: wire::Match) {
         let game = Arc::clone(&self.hosted[slot as usize].game);
         self.directory.publish(&game);
-        self.tally.count_match(&game.tickets, self.now);
+        self.count_match(&game);
         let mut view = Some(view);
         self.tell_homes(&game, || Peer::Seated(Arc::clone(&game), view.take()));
     }

@@ -12,6 +12,7 @@ use super::amnesty::RollCall;
 use super::capacity::Capacity;
 use super::matches::Match;
 use super::party::SharedParty;
+use super::pause::Pauses;
 use crate::claim::{Exclusive, Table, table};
 use crate::model::{Key, MatchId, PassSigner, Roster, Rules, ShardId, Stub, Ticket, Time, limits};
 use crate::wire::Reason;
@@ -24,6 +25,7 @@ pub struct Directory {
     pub(super) parties: Table<Key, SharedParty>,
     pub(super) party_codes: Table<Key, SharedParty>,
     pub(super) keys: Keys,
+    pub(super) pauses: Pauses,
     /// The last time at which the service may have kept players from answering.
     last_fault: AtomicU64,
     pub(super) roll_call: Mutex<RollCall>,
@@ -118,6 +120,7 @@ impl Directory {
             parties: table(stripes),
             party_codes: table(stripes),
             keys,
+            pauses: Pauses::default(),
             last_fault: AtomicU64::new(0),
             roll_call: Mutex::default(),
             measured: table(stripes),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{Attempt, Input, Order, Origin, Output, Reply, Shard};
 use super::{capacity, directory, matches, offer, party, registry, request, void};
-use crate::model::{Date, Key, MatchId, ShardId};
-use crate::wire::journal::{Fact, Record};
+use crate::model::{Date, Key, MatchId, ShardId, Time};
+use crate::wire::journal::{Fact, PauseChanged, Record};
 use crate::wire::{self, Body, Reason};
 
 /// What a record allows once it is durable.
@@ -54,6 +54,7 @@ pub(super) enum Effect {
         slot: u32,
         change: Box<party::Change>,
     },
+    Pause(Origin, Box<PauseChanged>, Date),
     Answer(Origin, Box<Body>),
     Done(Origin),
 }
@@ -71,7 +72,11 @@ impl Shard {
     }
 
     pub(super) fn date(&self) -> Date {
-        self.calendar.0 + (self.now - self.calendar.1)
+        self.date_at(self.now)
+    }
+
+    pub(super) fn date_at(&self, time: Time) -> Date {
+        self.calendar.0 + (time - self.calendar.1)
     }
 
     /// Holds an effect back until every record so far is durable.
@@ -106,6 +111,7 @@ impl Shard {
                 Effect::Enlist(server) => self.enlist(&server),
                 Effect::Dismiss(server) => self.dismiss(*server),
                 Effect::Regroup { slot, change } => self.regroup(slot, *change),
+                Effect::Pause(origin, change, date) => self.apply_pause(origin, &change, date),
                 Effect::Answer(origin, body) => self.answer(origin, *body),
                 Effect::Done(origin) => self.done(origin),
             }

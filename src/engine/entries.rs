@@ -84,6 +84,18 @@ impl Entries {
         (0..self.links.len()).filter_map(|slot| Some((slot, self.get(slot)?)))
     }
 
+    /// Every slot that has had an entry is below this.
+    pub fn slots(&self) -> u32 {
+        self.links.len() as u32
+    }
+
+    /// The entries that a cursor has yet to pass, oldest first.
+    pub fn ahead_of(&self, cursor: usize) -> impl Iterator<Item = &Entry> {
+        let newer = |&slot: &u32| Some(self.links.get(slot as usize)?.newer);
+        std::iter::successors(Some(self.cursors[cursor]), newer)
+            .map_while(|slot| self.get(slot as usize))
+    }
+
     /// Adds the newest ticket.
     pub fn insert(&mut self, entry: Entry) {
         let link = Link {

@@ -16,7 +16,7 @@ use crate::wire::journal::{Fact, LatencyReported};
 use crate::wire::{LatencyReport, Need, Reason};
 
 /// The cursor of [`super::entries::Entries`] that finds timeouts.
-const DEADLINE: usize = 0;
+pub(super) const DEADLINE: usize = 0;
 
 pub(super) struct Entry {
     pub ticket: Arc<Ticket>,

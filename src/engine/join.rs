@@ -43,6 +43,7 @@ impl Shard {
         if home != self.id {
             return Ok(Step::Forward(home));
         }
+        self.check_pauses(&placement)?;
         self.check_load()?;
 
         let slot = self.entries.vacant_key() as u32;

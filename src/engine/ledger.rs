@@ -1,9 +1,10 @@
 //! Works out which records of a log still matter.
 //!
-//! A record is about a ticket, a match, an attempt, a server or a party, and matters until that ends. The record of the ending is
-//! an *outcome*: it stands alone, and matters for the retention period. So a log can be replaced
-//! by its open records and its recent outcomes. A checkpoint writes those down, and recovery loads
-//! them. Only places are kept here, which is why the log is read twice.
+//! A record is about a ticket, a match, an attempt, a server, a party or a pause, and matters until
+//! that ends. The record of the ending is an *outcome*: it stands alone, and matters for the
+//! retention period. So a log can be replaced by its open records and its recent outcomes. A
+//! checkpoint writes those down, and recovery loads them. Only places are kept here, which is why
+//! the log is read twice.
 
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
@@ -32,6 +33,7 @@ enum Subject {
     Backfill(u64),
     Server(Key),
     Party(u64),
+    Pause(Key),
 }
 
 pub fn is_outcome(record: &Record) -> bool {
@@ -95,6 +97,9 @@ impl Ledger {
             }
             Fact::PartyChanged(party) => {
                 self.replace(Subject::Party(party.party), !party.members.is_empty())
+            }
+            Fact::PauseChanged(change) => {
+                self.replace(Subject::Pause(Key::of(&change.queue)), change.paused)
             }
             Fact::Measured(_) => {}
         }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::canvass::Canvass;
 use super::capacity::Berth;
 use super::matches::Match;
 use super::offer::Offer;
+use super::overview::Draft;
 use super::ready::Quit;
 use super::void::Setback;
 use super::{Attempt, Order, Reply};
@@ -89,6 +91,12 @@ pub enum Peer {
     ServerLost(MatchId, Berth),
     /// To every shard: show that you are running.
     RollCall,
+    /// To every shard: a queue was paused or resumed.
+    PauseChanged,
+    /// To every shard: add your figures.
+    Overview(Arc<Canvass<Draft>>),
+    /// From a ticket's home: add its prospects in your queue.
+    Explain(Arc<Canvass<wire::Explanation>>, Arc<Ticket>),
 }
 
 #[derive(Default)]

@@ -16,14 +16,17 @@ mod amnesty;
 mod attendance;
 mod authority;
 mod backfill;
+mod canvass;
 mod capacity;
 mod close;
 mod commit;
 mod directory;
 mod effect;
 mod entries;
+mod explain;
 mod finish;
 mod forecast;
+mod history;
 mod home;
 mod join;
 mod ledger;
@@ -31,10 +34,13 @@ mod matches;
 mod message;
 mod offer;
 mod orders;
+mod overview;
 mod party;
 mod party_calls;
+mod pause;
 mod players;
 mod presence;
+mod ratings;
 mod ready;
 mod recovery;
 mod registry;
@@ -48,6 +54,7 @@ mod void;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -107,6 +114,8 @@ pub struct Shard {
     forecast: Option<forecast::Forecast>,
     /// Whether a review is scheduled.
     reviewing: bool,
+    /// The slots whose tickets are owed a review, whatever their ages.
+    unreviewed: Range<u32>,
 
     /// Questions to the player store, oldest first.
     asked: VecDeque<players::Asked>,
@@ -117,6 +126,9 @@ pub struct Shard {
     /// Each with the count of records that must be durable first, and when it was written.
     effects: VecDeque<(u64, Time, Effect)>,
     tally: Tally,
+    history: history::History,
+    /// The last few matches assigned here, oldest first.
+    formed: VecDeque<overview::Formed>,
 }
 
 /// One that names a slot in one of the shard's slabs is removed before that slot is reused.
@@ -142,7 +154,7 @@ enum Timer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Round {
-    /// Nothing is listed.
+    /// Nothing is listed, or the queue is paused.
     Idle,
     DueAt(Time),
     RunningSince(Time),
@@ -173,11 +185,14 @@ impl Shard {
             round: Round::Idle,
             forecast: Some(Default::default()),
             reviewing: false,
+            unreviewed: 0..0,
             asked: VecDeque::new(),
             written: 0,
             durable: 0,
             effects: VecDeque::new(),
             tally: Tally::default(),
+            history: history::History::default(),
+            formed: VecDeque::new(),
         }
     }
 
@@ -188,6 +203,9 @@ impl Shard {
     /// Handles one input, and appends to `out` what the driver must do about it.
     pub fn step(&mut self, now: Time, input: Input, out: &mut Outputs) {
         self.now = self.now.max(now);
+        if self.history.is_due(self.now) {
+            self.history.note(self.now, self.totals());
+        }
         std::mem::swap(&mut self.out, out);
         match input {
             Input::Start => self.start(),
@@ -277,7 +295,7 @@ impl Shard {
     }
 
     fn start_round(&mut self) {
-        if self.index.is_empty() {
+        if self.index.is_empty() || self.is_paused() {
             self.round = Round::Idle;
             return;
         }
@@ -333,6 +351,12 @@ impl Shard {
             Peer::Resumed(host, id, berth) => self.check_slot(host, id, berth),
             Peer::ServerLost(id, berth) => self.lose_server(id, berth),
             Peer::RollCall => self.answer_roll(),
+            Peer::PauseChanged => {
+                self.review_all();
+                self.schedule_round();
+            }
+            Peer::Overview(canvass) => self.add_to_overview(&canvass),
+            Peer::Explain(canvass, ticket) => self.add_prospect(&canvass, ticket),
         }
     }
 

@@ -75,9 +75,7 @@ impl Shard {
     fn rating_set(&self, new: &NewRating) -> Result<Fact, Problem> {
         check_id(&new.player, "the player's id")?;
         check_skill(Some(new.rating), new.uncertainty)?;
-        let queue = self.rules.queue_named(&new.queue).ok_or_else(|| {
-            Code::UnknownQueue.because(format!("there is no queue {:.128?}", new.queue))
-        })?;
+        let queue = self.rules.find_queue(&new.queue)?;
         let elo = self.rules.queues[queue].rating_model == Model::Elo;
         Ok(Fact::RatingSet(RatingSet { rating: Some(new.clone()), elo }))
     }

@@ -136,6 +136,9 @@ impl Recovery {
             Fact::Measured(measured) => self.directory.note_measured(measured, &self.rules, at),
             Fact::ServerChanged(server) => self.server(server),
             Fact::PartyChanged(party) => self.parties.push(party.clone()),
+            Fact::PauseChanged(change) => {
+                _ = self.directory.pauses.apply(change, Date(record.date))
+            }
             Fact::Reclaimed(_) | Fact::RatingSet(_) | Fact::Pardoned(_) => {}
         }
         Ok(())

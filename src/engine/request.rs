@@ -143,6 +143,18 @@ impl Shard {
                 Ok(Step::Written)
             }
 
+            Command::Overview(query) => self.start_overview(origin, query),
+            Command::FindPlayer(target) => {
+                let mut ticket = self.ticket_of(Key::of(&target.player))?;
+                let known = self.find(caller, &mut ticket)?;
+                self.report(known, &ticket, caller, None)
+            }
+            Command::Explain(target) => {
+                let known = self.find(caller, &mut target.ticket)?;
+                self.explain(origin, caller, known, &target.ticket)
+            }
+            Command::SetPause(wish) => self.set_pause(origin, caller, wish),
+
             Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
                 Err(Code::WrongState.because("this command is for the connection itself"))
             }
@@ -160,13 +172,16 @@ impl Shard {
         }
     }
 
+    /// The id of the ticket that a player is on.
+    fn ticket_of(&self, player: Key) -> Result<String, Problem> {
+        let ticket = self.directory.players.holder(player).map(|ticket| ticket.id().to_owned());
+        ticket.ok_or_else(|| Code::UnknownTicket.because("the player has no ticket"))
+    }
+
     /// Finds a ticket that the caller may see. A player's empty id becomes their own ticket's.
     fn find(&self, caller: &Caller, id: &mut String) -> Result<Known, Problem> {
         if id.is_empty() && caller.role == Role::Player {
-            let ticket = self.directory.players.holder(caller.key);
-            let ticket =
-                ticket.ok_or_else(|| Code::UnknownTicket.because("the player has no ticket"))?;
-            ticket.id().clone_into(id);
+            *id = self.ticket_of(caller.key)?;
         }
         let key = Key::of(&*id);
         let known = self.directory.ticket(key, self.now).filter(|known| known.shows(key, caller));

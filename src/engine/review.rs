@@ -50,6 +50,11 @@ impl Shard {
         }
     }
 
+    /// Gives every ticket one more review, after news that may concern them all.
+    pub(super) fn review_all(&mut self) {
+        self.unreviewed = 0..self.entries.slots();
+    }
+
     pub(super) fn review_tickets(&mut self) {
         let mut due = Vec::new();
         for cursor in 1..CURSORS {
@@ -59,6 +64,9 @@ impl Shard {
             let reached = std::iter::from_fn(|| self.entries.pass(cursor, self.now.before(age)));
             due.extend(reached.take(BATCH - due.len()));
         }
+        let owed =
+            self.unreviewed.by_ref().filter(|&slot| self.entries.get(slot as usize).is_some());
+        due.extend(owed.take(BATCH - due.len()));
         self.reviewing = false;
         if !self.entries.is_empty() {
             self.schedule_reviews(if due.len() == BATCH { PAUSE } else { PERIOD });

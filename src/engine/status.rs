@@ -135,6 +135,8 @@ impl Shard {
         let usable = band.map_or(sites, |band| entry.ticket.sites_within(sites, band.max));
         if entry.away() {
             Some(Need::Connection)
+        } else if self.is_held(&entry.placement) {
+            Some(Need::OpenQueue)
         } else if band.is_some() && usable.is_empty() {
             Some(Need::Latency)
         } else if self.directory.capacity.lacks_servers(usable, self.now) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hdrhistogram::Histogram;
 
+use super::history::Quality;
 use crate::model::{Ticket, Time};
 use crate::wire::Reason;
 
@@ -21,6 +22,7 @@ pub struct Tally {
     pub stale_proposals: u64,
     /// Microseconds from join to match.
     pub waits: Histogram<u64>,
+    pub(super) quality: Quality,
 
     /// Tickets whose home this is, now.
     pub waiting: usize,
@@ -46,6 +48,7 @@ impl Default for Tally {
             voided: BTreeMap::new(),
             stale_proposals: 0,
             waits: histogram(),
+            quality: Quality::default(),
             waiting: 0,
             running: 0,
             bookkeeping: 0,
@@ -54,15 +57,11 @@ impl Default for Tally {
 }
 
 impl Tally {
-    pub(super) fn count_match(&mut self, tickets: &[Arc<Ticket>], now: Time) {
-        self.matches += 1;
-        self.count_seated(tickets, now);
-    }
-
     pub(super) fn count_seated(&mut self, tickets: &[Arc<Ticket>], now: Time) {
         self.matched += tickets.len() as u64;
         for ticket in tickets {
             self.waits.saturating_record((now - ticket.joined).as_micros() as u64);
+            self.quality.count_wait(now - ticket.joined);
         }
     }
 }

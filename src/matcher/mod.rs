@@ -20,6 +20,7 @@ mod load;
 mod outlook;
 mod packing;
 mod pool;
+mod prospects;
 mod rematch;
 mod round;
 mod search;
@@ -35,6 +36,7 @@ use smallvec::SmallVec;
 
 pub use backfill::{Stayer, Vacancy};
 pub use index::{Bucket, Index, Listing};
+pub use prospects::Prospects;
 pub use validate::{Violation, next_site, validate};
 
 use crate::model::{Queue, Sites, Time};

@@ -112,9 +112,7 @@ impl Placement {
     /// Places a ticket that passed [`check_ticket`], or says why it could never match.
     pub fn of(ticket: &wire::Ticket, rules: &Rules) -> Result<Self, Problem> {
         let region = match &ticket.region {
-            Some(name) => rules.region_named(name).ok_or_else(|| {
-                Code::UnknownRegion.because(format!("there is no region {name:.128?}"))
-            })?,
+            Some(name) => rules.find_region(name)?,
             None => {
                 let name = |site: usize| &rules.datacenters[site].name;
                 let latency =
@@ -128,9 +126,7 @@ impl Placement {
         }
         let mut queues = Queues::new();
         for name in &ticket.queues {
-            let index = rules.queue_named(name).ok_or_else(|| {
-                Code::UnknownQueue.because(format!("there is no queue {name:.128?}"))
-            })?;
+            let index = rules.find_queue(name)?;
             check_fit(ticket, &rules.queues[index], region, rules)?;
             if !queues.contains(&(index as u8)) {
                 queues.push(index as u8);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::{Band, Fleet, Format, Ramp, ShardId};
 use crate::rating;
+use crate::wire::{Code, Problem};
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -119,6 +120,17 @@ impl Rules {
 
     pub fn region_named(&self, name: &str) -> Option<usize> {
         self.regions.iter().position(|region| region.name == name)
+    }
+
+    /// As [`Self::queue_named`], for a name that a caller gave.
+    pub fn find_queue(&self, name: &str) -> Result<usize, Problem> {
+        let unknown = || Code::UnknownQueue.because(format!("there is no queue {name:.128?}"));
+        self.queue_named(name).ok_or_else(unknown)
+    }
+
+    pub fn find_region(&self, name: &str) -> Result<usize, Problem> {
+        let unknown = || Code::UnknownRegion.because(format!("there is no region {name:.128?}"));
+        self.region_named(name).ok_or_else(unknown)
     }
 
     /// Where game servers may be: each data centre, and `None` if some region has none.

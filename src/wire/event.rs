@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use prost::Message;
 use serde::Serialize;
 
-use super::journal::{Accepted, Arrived, Attempted, Fact, Joined, Reclaimed, Record};
+use super::journal::{Accepted, Arrived, Attempted, Fact, Joined, PauseChanged, Reclaimed, Record};
 use super::json::is_default;
 use super::{Code, Match, NewRating, Reason, Ticket};
 
@@ -108,6 +108,12 @@ pub enum Happening {
         leavers: Vec<String>,
         tickets: Vec<String>,
     },
+    /// An operator paused or resumed a queue.
+    PauseChanged {
+        queue: String,
+        paused: bool,
+        by: String,
+    },
     RatingSet(NewRating),
     PenaltyLifted {
         player: String,
@@ -188,6 +194,9 @@ impl Happening {
                 tickets: end.tickets,
             },
             Fact::Measured(_) | Fact::ServerChanged(_) | Fact::PartyChanged(_) => return None,
+            Fact::PauseChanged(PauseChanged { queue, paused, by }) => {
+                Self::PauseChanged { queue, paused, by }
+            }
             Fact::RatingSet(set) => Self::RatingSet(set.rating?),
             Fact::Pardoned(pardoned) => Self::PenaltyLifted { player: pardoned.player },
         })

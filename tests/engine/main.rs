@@ -7,6 +7,7 @@ mod estimates;
 mod joining;
 mod matches;
 mod matching;
+mod operator;
 mod parties;
 mod presence;
 mod ready_check;

@@ -118,7 +118,10 @@ fn state(status: &Status) -> String {
     let need = status.waiting.as_ref().map(|waiting| waiting.need());
     match (status.state(), need) {
         (State::Closed, _) => format!("closed: {}", status.reason()),
-        (State::Queued, Some(need @ (Need::Capacity | Need::Latency | Need::Connection))) => {
+        (
+            State::Queued,
+            Some(need @ (Need::Capacity | Need::Latency | Need::Connection | Need::OpenQueue)),
+        ) => {
             format!("queued: {need}")
         }
         (state, _) => state.to_string(),

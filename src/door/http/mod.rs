@@ -6,6 +6,7 @@ mod batch;
 mod extract;
 mod matches;
 mod openapi;
+mod operator;
 mod origins;
 mod parties;
 mod players;

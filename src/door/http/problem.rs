@@ -35,6 +35,7 @@ fn status_of(code: Code) -> StatusCode {
         | Code::PartyFull
         | Code::Stale
         | Code::PlayerLocked
+        | Code::QueuePaused
         | Code::IdTaken
         | Code::TooLate
         | Code::WrongState

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::extract::Bearer;
 use super::{
-    Context, Routes, batch, matches, openapi, parties, players, servers, tickets, upgrade,
+    Context, Routes, batch, matches, openapi, operator, parties, players, servers, tickets, upgrade,
 };
 use crate::model::Role;
 use crate::runtime::metrics;
@@ -23,6 +23,7 @@ pub(super) fn router(context: Context) -> Router {
         .merge(parties::routes())
         .merge(players::routes())
         .merge(servers::routes())
+        .merge(operator::routes())
         .routes(routes!(list_queues))
         .routes(routes!(check_health))
         .routes(routes!(check_readiness))
@@ -51,6 +52,8 @@ impl IntoResponse for Body {
             Self::Orders(orders) => Json(orders).into_response(),
             Self::Roster(roster) => Json(roster).into_response(),
             Self::Fleet(fleet) => Json(fleet).into_response(),
+            Self::Overview(overview) => Json(overview).into_response(),
+            Self::Explanation(explanation) => Json(explanation).into_response(),
             Self::Notice(notice) => Json(notice).into_response(),
             Self::Catalog(catalog) => Json(catalog).into_response(),
         }
