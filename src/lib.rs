@@ -32,6 +32,8 @@ pub mod door;
 
 pub mod node;
 
+pub mod standby;
+
 pub mod replay;
 
 pub mod client;

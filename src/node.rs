@@ -15,7 +15,8 @@ use crate::engine::{Keys, Recovery, Shard};
 use crate::fleet::{self, Webhook};
 use crate::model::{Date, ShardId};
 use crate::players::Follower;
-use crate::runtime::{self, Clock, Hub, Worker};
+use crate::runtime::{self, Hub, Worker, tokio_runtime};
+use crate::store::valkey::Holder;
 use crate::store::{self, Folder, Opened, PlayerStore, Retention};
 
 /// Ready sockets taken in one pass. The rest wait for the next.
@@ -30,21 +31,26 @@ pub struct Node {
 }
 
 impl Node {
-    /// Returns once the journal is recovered and every port is open.
-    pub fn start(Config { server, rules, webhook, auth, .. }: Config) -> anyhow::Result<Self> {
-        let folder = Folder::lock(&server.data_dir)?;
+    /// A node of no cluster. Returns once the journal is recovered and every port is open.
+    pub fn start(config: Config) -> anyhow::Result<Self> {
+        let folder = Folder::lock(&config.server.data_dir)?;
+        let mut recovery = recovery(&config, 0)?;
+        let opened = store::open(folder, &mut recovery)?;
+        Self::resume(config, opened, recovery, None)
+    }
+
+    /// Goes on from a journal that has been read. In a cluster, `holder` has its lease.
+    pub(crate) fn resume(
+        Config { server, rules, webhook, auth, .. }: Config,
+        mut opened: Opened,
+        mut recovery: Recovery,
+        holder: Option<Arc<Holder>>,
+    ) -> anyhow::Result<Self> {
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
         let auth = Auth::new(secret.clone(), auth)?;
         let webhook = webhook.map(|webhook| Webhook::new(&webhook)).transpose()?;
         let settings = quic::Settings::new(tls.clone(), &secret)?;
 
-        // Match numbers start from the date, so that a new data directory does not repeat old ones.
-        let mut recovery = Recovery::new(
-            Arc::clone(&rules),
-            Keys::new(&secret.derive("muster engine")),
-            SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64,
-        );
-        let mut opened = store::open(folder, &mut recovery)?;
         let position = opened.appender.position();
         let players =
             PlayerStore::open(&server.data_dir, Arc::clone(&rules), &mut opened.log(), position)?;
@@ -61,14 +67,12 @@ impl Node {
         let hub = Arc::new(Hub::new(
             Arc::clone(&rules),
             directory,
-            Clock::resume(opened.clock),
-            position,
+            (opened.clock, position),
+            holder,
             &polls,
             order_sent,
         )?);
-        let tls = server.tls.is_some().then_some(tls);
-        let port = tcp::Port::bind(server.listen, tls, server.max_connections)
-            .with_context(|| format!("cannot listen on TCP {}", server.listen))?;
+        let port = tcp::Port::of(&server, tls)?;
         let mut node = Self {
             hub,
             http_address: port.address()?,
@@ -88,7 +92,7 @@ impl Node {
         }
 
         let catalog = door::catalog(&node.hub, &node.quic_addresses);
-        let reception = Arc::new(Reception::new(auth, server.rate_limit, catalog));
+        let reception = Arc::new(Reception::new(auth, server.rate_limit, catalog).under(&node.hub));
         let (max_connections, mut gate) = (server.max_connections, websocket::Gate::default());
         for (index, ((hand, poll), core)) in hands.into_iter().zip(polls).zip(cores).enumerate() {
             let doors = (
@@ -132,6 +136,11 @@ impl Node {
         self.hub.stopped().await;
     }
 
+    /// The holder of its group's lease, if it is in a cluster.
+    pub fn holder(&self) -> Option<Arc<Holder>> {
+        self.hub.holder.clone()
+    }
+
     /// Ends every thread, and returns the first failure among them.
     pub fn stop(mut self) -> anyhow::Result<()> {
         self.join()
@@ -143,7 +152,9 @@ impl Node {
             .threads
             .drain(..)
             .map(|thread| thread.join().unwrap_or_else(|_| anyhow::bail!("a thread panicked")));
-        ends.fold(Ok(()), Result::and)
+        let end = ends.fold(Ok(()), Result::and);
+        self.hub.holder.as_deref().inspect(|holder| holder.hand_over());
+        end
     }
 
     fn spawn_services(
@@ -199,9 +210,14 @@ impl Drop for Node {
     }
 }
 
-/// One that runs on the caller's thread.
-pub(crate) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
+/// An empty one, for the group with this number.
+pub(crate) fn recovery(config: &Config, group: u64) -> anyhow::Result<Recovery> {
+    // Match numbers start from the date, so that a new data directory does not repeat old ones.
+    // Its microseconds fit in these bits until the year 2255, and the rest tell groups apart.
+    const DATE_BITS: u32 = 53;
+    let last_match = group << DATE_BITS | SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64;
+    let keys = Keys::new(&Secret::load(&config.server)?.derive("muster engine"));
+    Ok(Recovery::new(Arc::clone(&config.rules), keys, last_match))
 }
 
 /// What one worker is dealt.
@@ -231,6 +247,10 @@ fn run_worker(
         worker.sleep(&mut poll, &mut events, quic.patience().min(websocket.patience()))?;
         let now = Instant::now();
         worker.work(now);
+        if worker.should_dismiss() {
+            quic.close(&mut worker);
+            websocket.close();
+        }
         quic.receive(&events, &mut worker, now);
         websocket.receive(&events, &mut worker, now);
         worker.commit();

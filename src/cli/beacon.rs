@@ -7,7 +7,7 @@ use anyhow::Context;
 
 use crate::config::Tls;
 use crate::door::{http, probe, tcp, tls_from};
-use crate::node::tokio_runtime;
+use crate::runtime::tokio_runtime;
 
 /// A probe over WebSocket holds its connection for well under a second.
 const MAX_CONNECTIONS: usize = 10_000;

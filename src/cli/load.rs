@@ -8,7 +8,7 @@ use anyhow::ensure;
 
 use super::{ConfigFile, queue_named};
 use crate::client::sim::{Plan, Report, Run, Target, Via};
-use crate::node::tokio_runtime;
+use crate::runtime::tokio_runtime;
 
 #[derive(clap::Args)]
 pub struct Load {
@@ -38,6 +38,9 @@ pub struct Load {
     /// How long each match is played before its result
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
     play: Duration,
+    /// The `listen` address of another node of the group, for QUIC to fail over to
+    #[arg(long, value_name = "ADDRESS")]
+    standby: Vec<SocketAddr>,
     /// A name on the node's certificate
     #[arg(long, value_name = "NAME", default_value = "localhost")]
     server_name: String,
@@ -59,6 +62,7 @@ impl Load {
         let shards = config.rules.shards().map(|shard| server.shard_address(shard.index()));
         let shards = shards.map(reachable).collect();
         let target = Target::new(&config, reachable(server.listen), shards, self.server_name)?;
+        let target = Target { standbys: self.standby, ..target };
         let plan = Plan {
             queue,
             via: self.via,

@@ -4,8 +4,10 @@ use std::io::Write;
 use std::time::Duration;
 
 use super::ConfigFile;
-use crate::door::Secret;
+use crate::config::Config;
+use crate::door::{Secret, share_keys};
 use crate::model::{Caller, Role};
+use crate::store::valkey::Group;
 
 #[derive(clap::Args)]
 pub struct Token {
@@ -27,7 +29,13 @@ pub struct Token {
 impl Token {
     pub fn run(self) -> anyhow::Result<()> {
         anyhow::ensure!(self.rating.is_none_or(f64::is_finite), "--rating must be a finite number");
-        let secret = Secret::load(&self.config.load()?.server)?;
+        let Config { server, cluster, .. } = self.config.load()?;
+        if let Some(cluster) = cluster
+            && Secret::file(&server).is_some_and(|file| !file.exists())
+        {
+            share_keys(&server, &Group::connect(&cluster)?)?;
+        }
+        let secret = Secret::load(&server)?;
         let subject = self.subject.unwrap_or_else(|| format!("{:?}", self.role).to_lowercase());
         let token = secret.sign(
             &Caller { rating: self.rating, ..Caller::new(self.role, subject) },

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use quinn::crypto::rustls::QuicClientConfig;
 use quinn::{ConnectionError, Endpoint, EndpointConfig, TokioRuntime, TransportConfig};
@@ -39,7 +40,8 @@ const FAREWELL: Duration = Duration::from_millis(250);
 /// Where the nodes are, and how long to try them.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Each is `host:port`. The first that accepts the connection is used.
+    /// Each is `host:port`. In a cluster they are the nodes of one group, of which only the active
+    /// one accepts a connection.
     pub addresses: Vec<String>,
     /// The name that the node's certificate must bear, if it is not the address's host.
     pub server_name: Option<String>,
@@ -72,6 +74,8 @@ struct Shared {
     /// For IPv4 and for IPv6, each bound when it is first needed.
     endpoints: [OnceCell<Endpoint>; 2],
     handshakes: Semaphore,
+    /// The node that last accepted a connection, which is tried first.
+    active: ArcSwapOption<SocketAddr>,
 }
 
 impl Options {
@@ -132,7 +136,7 @@ impl Connector {
         let mut quic = quinn::ClientConfig::new(Arc::new(tls));
         quic.transport_config(Arc::new(transport));
         let (endpoints, handshakes) = (Default::default(), Semaphore::new(HANDSHAKES));
-        Ok(Self(Arc::new(Shared { options, quic, endpoints, handshakes })))
+        Ok(Self(Arc::new(Shared { options, quic, endpoints, handshakes, active: None.into() })))
     }
 
     pub fn options(&self) -> &Options {
@@ -154,7 +158,7 @@ impl Connector {
         let attempts = async {
             let mut longest = PAUSES.0;
             loop {
-                match self.race(token).await {
+                match self.race(token, None).await {
                     Err(error) if error.is_passing() => last = error,
                     settled => return settled,
                 }
@@ -170,24 +174,39 @@ impl Connector {
         self.open(token, self.options().reconnect_timeout).await
     }
 
+    /// Completes if a node other than `silent` accepts a connection, and so has taken over from it.
+    pub(super) async fn find_successor(&self, token: &str, silent: SocketAddr) -> Stream {
+        loop {
+            match self.race(token, Some(silent)).await {
+                Ok(stream) => return stream,
+                Err(_) => sleep(STAGGER).await,
+            }
+        }
+    }
+
     /// Tries every address of every node once.
-    async fn race(&self, token: &str) -> Result<Stream, Error> {
+    async fn race(&self, token: &str, except: Option<SocketAddr>) -> Result<Stream, Error> {
         let _turn = self.0.handshakes.acquire().await.map_err(|_| Error::Stopped)?;
         let mut worst = Error::unreachable("no address was found");
-        let mut attempts = FuturesUnordered::new();
+        let mut nodes = Vec::new();
         for address in &self.options().addresses {
             let name = self.options().server_name.as_deref().unwrap_or(host_of(address)?);
             match tokio::net::lookup_host(address).await {
-                Ok(peers) => peers.for_each(|peer| {
-                    let delay = STAGGER * attempts.len() as u32;
-                    attempts.push(self.attempt(delay, peer, name, token));
-                }),
+                Ok(peers) => nodes.extend(peers.map(|peer| (peer, name))),
                 Err(error) => worst = Error::unreachable(format!("{address}: {error}")),
             }
         }
+        let active = self.0.active.load().as_deref().copied();
+        nodes.retain(|&(peer, _)| Some(peer) != except);
+        nodes.sort_by_key(|&(peer, _)| Some(peer) != active);
+        let attempt = |((peer, name), turn)| self.attempt(STAGGER * turn, peer, name, token);
+        let mut attempts: FuturesUnordered<_> = nodes.into_iter().zip(0..).map(attempt).collect();
         while let Some(outcome) = attempts.next().await {
             match outcome {
-                Ok(stream) => return Ok(stream),
+                Ok(stream) => {
+                    self.0.active.store(Some(Arc::new(stream.peer)));
+                    return Ok(stream);
+                }
                 Err(error) if worst.is_passing() => worst = error,
                 Err(_) => {}
             }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use futures_util::future::{BoxFuture, OptionFuture};
 use tokio::sync::mpsc::{self, error::TrySendError};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::session::Session;
 use super::stream::Stream;
@@ -18,6 +19,8 @@ const BACKLOG: usize = 1 << 20;
 /// A node that owes answers and says nothing for this long is taken for dead. It outlasts a pause
 /// of a few seconds, and is a third of the idle timeout.
 const SILENCE: Duration = Duration::from_secs(5);
+/// After this much of that silence, its lease has run out by default, so the others are tried.
+const QUIET: Duration = Duration::from_secs(1);
 
 /// Sends requests to a node, and reports all that comes back to one function.
 ///
@@ -73,13 +76,15 @@ struct Driver<T, F> {
 impl<T, F: FnMut(Event<T>)> Driver<T, F> {
     async fn run(mut self, mut stream: Stream, connector: Connector, token: Arc<ArcSwap<String>>) {
         let error = loop {
-            let Err(error) = self.exchange(stream).await;
-            if !error.is_passing() || self.requests.is_closed() {
-                break error;
-            }
-            tracing::debug!(%error, "reconnecting");
             // Boxed, so that a link which never reconnects does not carry room for it.
-            match Box::pin(connector.reopen(&token.load_full())).await {
+            let next = match self.exchange(stream, &connector, &token).await {
+                Err(error) if error.is_passing() && !self.requests.is_closed() => {
+                    tracing::debug!(%error, "reconnecting");
+                    Box::pin(connector.reopen(&token.load_full())).await
+                }
+                settled => settled,
+            };
+            match next {
                 Ok(next) => stream = next,
                 Err(error) => break error,
             }
@@ -90,12 +95,18 @@ impl<T, F: FnMut(Event<T>)> Driver<T, F> {
         self.session.end(unsent.map(|(_, tag)| tag), error);
     }
 
-    /// Uses one connection until it fails or the link is dropped.
-    async fn exchange(&mut self, stream: Stream) -> Result<std::convert::Infallible, Error> {
-        let Stream { mut writer, mut reader, max_frame } = stream;
+    /// Uses one connection until it fails, the link is dropped, or another node has taken over.
+    async fn exchange(
+        &mut self,
+        stream: Stream,
+        connector: &Connector,
+        token: &ArcSwap<String>,
+    ) -> Result<Stream, Error> {
+        let Stream { peer, mut writer, mut reader, max_frame } = stream;
         let Self { session, requests } = self;
         session.max_frame = max_frame;
-        let mut silence = pin!(sleep(SILENCE));
+        let mut silence = pin!(sleep(QUIET));
+        let mut search: Option<BoxFuture<_>> = None;
         loop {
             tokio::select! {
                 biased;
@@ -104,7 +115,7 @@ impl<T, F: FnMut(Event<T>)> Driver<T, F> {
                 }
                 request = requests.recv(), if session.has_room() => {
                     if !session.awaits_answers() {
-                        silence.as_mut().reset(Instant::now() + SILENCE);
+                        silence.as_mut().reset(Instant::now() + QUIET);
                     }
                     let (command, tag) = request.ok_or(Error::Stopped)?;
                     session.ask(command, tag);
@@ -114,16 +125,22 @@ impl<T, F: FnMut(Event<T>)> Driver<T, F> {
                 }
                 more = reader.fill() => {
                     let more = more?;
+                    search = None;
                     while let Some(response) = reader.next()? {
                         session.receive(response)?;
                     }
-                    silence.as_mut().reset(Instant::now() + SILENCE);
+                    silence.as_mut().reset(Instant::now() + QUIET);
                     if more {
                         tokio::task::yield_now().await;
                     }
                 }
-                () = &mut silence, if session.awaits_answers() => {
-                    return Err(Error::unreachable("the node stopped answering"));
+                () = &mut silence, if session.awaits_answers() && search.is_none() => {
+                    let token = token.load_full();
+                    let successor = async move { connector.find_successor(&token, peer).await };
+                    search = Some(Box::pin(timeout(SILENCE - QUIET, successor)));
+                }
+                Some(found) = OptionFuture::from(search.as_mut()) => {
+                    return found.map_err(|_| Error::unreachable("the node stopped answering"));
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! The one stream of one connection, as frames.
 
+use std::net::SocketAddr;
+
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use quinn::{Connection, RecvStream, SendStream};
@@ -15,6 +17,7 @@ const CHUNKS: usize = 32;
 
 /// Dropping it closes the connection.
 pub(super) struct Stream {
+    pub peer: SocketAddr,
     pub writer: Writer,
     pub reader: Reader,
     /// The longest request that the node takes on it.
@@ -43,7 +46,8 @@ impl Stream {
             match reader.next()?.and_then(|response| response.body) {
                 Some(Body::Done(done)) => {
                     let max_frame = done.max_frame as usize;
-                    return Ok(Self { writer: Writer(send), reader, max_frame });
+                    let peer = connection.remote_address();
+                    return Ok(Self { peer, writer: Writer(send), reader, max_frame });
                 }
                 Some(Body::Problem(problem)) => return Err(problem.into()),
                 Some(_) => return Err(Error::protocol("it did not answer `hello` first")),

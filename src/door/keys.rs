@@ -8,7 +8,9 @@ use anyhow::Context;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::Secret;
 use crate::config::{Server, Tls};
+use crate::store::valkey::Group;
 
 /// The certificate that a client must trust.
 pub fn certificate_path(server: &Server) -> PathBuf {
@@ -42,6 +44,41 @@ pub fn tls_from(Tls { certificate, key }: Tls) -> anyhow::Result<rustls::ServerC
     // Resumption would cost every connection memory, and allow replayable early data.
     config.send_tls13_tickets = 0;
     Ok(config)
+}
+
+/// Makes this node's copies of the secret and the certificate those of its cluster, unless the
+/// studio gave its own. The first node to start decides.
+pub fn share_keys(server: &Server, group: &Group) -> anyhow::Result<()> {
+    if let Some(secret) = Secret::file(server) {
+        Secret::load(server)?;
+        adopt(&secret, group)?;
+    }
+    if server.tls.is_none() {
+        let Tls { certificate, key } = self_signed(server)?;
+        if adopt(&key, group)? {
+            set_aside(&certificate)?;
+            self_signed(server)?;
+        }
+        adopt(&certificate, group)?;
+    }
+    Ok(())
+}
+
+/// Returns whether the cluster's copy of a file was another.
+fn adopt(path: &Path, group: &Group) -> anyhow::Result<bool> {
+    let (name, own) = (path.file_name().unwrap_or_default(), fs::read_to_string(path)?);
+    let agreed = group.agree_on(&name.to_string_lossy(), &own)?;
+    let differs = agreed != own;
+    if differs {
+        set_aside(path)?;
+        read_or_make(path, || Ok(agreed))?;
+    }
+    Ok(differs)
+}
+
+fn set_aside(path: &Path) -> anyhow::Result<()> {
+    fs::rename(path, path.with_added_extension("replaced"))
+        .with_context(|| format!("cannot replace {}", path.display()))
 }
 
 fn self_signed(server: &Server) -> anyhow::Result<Tls> {

@@ -13,7 +13,7 @@ mod udp;
 pub mod websocket;
 
 pub use auth::{Auth, Secret};
-pub use keys::{certificate_path, tls_config, tls_from};
+pub use keys::{certificate_path, share_keys, tls_config, tls_from};
 pub use reception::{Reception, catalog};
 pub use session::Session;
 pub use udp::Socket;

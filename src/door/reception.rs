@@ -3,6 +3,7 @@
 
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::time::Duration;
 
 use governor::clock::Clock;
@@ -11,8 +12,11 @@ use governor::{DefaultKeyedRateLimiter, Quota};
 use super::Auth;
 use crate::config::RateLimit;
 use crate::model::{Caller, Key, Role};
-use crate::runtime::Hub;
-use crate::wire::{Body, Catalog, Code, Command, DatacenterInfo, QueueInfo, ShardInfo, TeamInfo};
+use crate::runtime::{Hub, cut_off};
+use crate::store::Term;
+use crate::wire::{
+    Body, Catalog, Code, Command, DatacenterInfo, Problem, QueueInfo, ShardInfo, TeamInfo,
+};
 
 /// How long a caller who has gone quiet stays in the limiter's table.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -20,6 +24,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 pub struct Reception {
     pub auth: Auth,
     pub catalog: Catalog,
+    term: Option<Arc<Term>>,
     /// By role.
     limiters: [DefaultKeyedRateLimiter<Key>; 4],
 }
@@ -28,7 +33,25 @@ impl Reception {
     pub fn new(auth: Auth, limit: RateLimit, catalog: Catalog) -> Self {
         let rate = |role| if role == Role::Player as usize { limit.player } else { limit.service };
         let limiter = |rate: NonZeroU32| DefaultKeyedRateLimiter::keyed(Quota::per_second(rate));
-        Self { auth, catalog, limiters: std::array::from_fn(|role| limiter(rate(role))) }
+        Self {
+            auth,
+            catalog,
+            term: None,
+            limiters: std::array::from_fn(|role| limiter(rate(role))),
+        }
+    }
+
+    /// Has it turn new connections away whenever the node's lease has lapsed.
+    pub fn under(self, hub: &Hub) -> Self {
+        Self { term: hub.holder.as_ref().map(|holder| Arc::clone(&holder.term)), ..self }
+    }
+
+    /// Who a new connection is from, if it may go on.
+    pub fn greet(&self, token: &str) -> Result<Caller, Problem> {
+        match self.term.as_ref().and_then(|term| term.overdue()) {
+            Some(_) => Err(cut_off()),
+            None => self.auth.verify(token),
+        }
     }
 
     /// The answer to a command, unless it is for the engine.

@@ -158,7 +158,7 @@ impl Session {
         match (command, self.caller.clone()) {
             _ if id == 0 => self.put(id, malformed("a request needs an id above zero")),
             (None, _) => self.put(id, malformed("the request has no command that this node knows")),
-            (Some(Command::Hello(hello)), None) => match reception.auth.verify(&hello.token) {
+            (Some(Command::Hello(hello)), None) => match reception.greet(&hello.token) {
                 Ok(caller) => {
                     self.caller = Some(Arc::new(caller));
                     self.splitter.set_max_frame_length(self.frame_limit());

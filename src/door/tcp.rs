@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use axum::Router;
 use axum::extract::Request;
 use hyper::body::Incoming;
@@ -22,6 +23,7 @@ use tokio_util::either::Either;
 use tower::Service;
 
 use super::session::HELLO_DEADLINE;
+use crate::config::Server;
 use crate::wire::Code;
 
 /// For a request's head, and again for its body. It also ends an idle connection.
@@ -48,6 +50,12 @@ pub struct Port {
 }
 
 impl Port {
+    /// A node's port, which uses `tls` only if the certificate is the studio's own.
+    pub fn of(server: &Server, tls: rustls::ServerConfig) -> anyhow::Result<Self> {
+        Self::bind(server.listen, server.tls.is_some().then_some(tls), server.max_connections)
+            .with_context(|| format!("cannot listen on TCP {}", server.listen))
+    }
+
     /// It raises the process's limit of open files, and takes fewer connections if that is low.
     pub fn bind(
         address: SocketAddr,

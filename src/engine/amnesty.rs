@@ -65,6 +65,11 @@ impl Shard {
         }
     }
 
+    pub(super) fn note_outage(&mut self, span: Duration) {
+        self.calendar.0 = self.calendar.0 + span;
+        self.directory.note_fault(self.now);
+    }
+
     pub(super) fn watch_check(&mut self, opened: Time) {
         let cohort = self.cohorts.seconds.entry(second(opened)).or_default();
         cohort.opened += 1;

@@ -7,7 +7,7 @@ use super::finish::{Reached, has_ended};
 use super::matches::{Match, Stage};
 use super::request::{Served, Step, member_of};
 use super::{Directory, Effect, Origin, Shard};
-use crate::model::{Caller, Key, Rules, Time, limits};
+use crate::model::{Caller, Key, Rules, Ticket, Time, limits};
 use crate::wire::journal::{Arrived, Fact, Left, Measured};
 use crate::wire::{Arrivals, Body, Code, MeasuredLatency, PlayerOnTicket, Problem};
 
@@ -28,21 +28,32 @@ impl Shard {
         let ticket = game.tickets.iter().find(|ticket| ticket.id() == target.ticket);
         let ticket = ticket.expect("a seated ticket is in its match");
         member_of(ticket, &target.player)?;
-        if self
-            .directory
-            .players
-            .holder(Key::of(&target.player))
-            .is_none_or(|holder| holder.key != ticket.key)
-        {
+        if !self.holds(ticket, &target.player) {
             return Ok(Step::Answer(Body::DONE_BEFORE));
         }
-        let left = Left { match_id: game.id.number(), player: target.player.clone() };
-        self.write(
-            Fact::Left(left),
-            Effect::FreePlayers { slot, players: vec![target.player.clone()] },
-        );
+        self.let_leave(slot, target.player.clone());
         self.after_writes(Effect::Done(origin));
         Ok(Step::Written)
+    }
+
+    /// Whether a player of this ticket has yet to leave it.
+    pub(super) fn holds(&self, ticket: &Ticket, player: &str) -> bool {
+        let holder = self.directory.players.holder(Key::of(player));
+        holder.is_some_and(|holder| holder.key == ticket.key)
+    }
+
+    pub(super) fn let_leave(&mut self, slot: u32, player: String) {
+        let match_id = self.hosted[slot as usize].game.id.number();
+        self.write_departure(
+            Fact::Left(Left { match_id, player: player.clone() }),
+            slot,
+            vec![player],
+        );
+    }
+
+    fn write_departure(&mut self, fact: Fact, slot: u32, players: Vec<String>) {
+        self.free_seats(slot, &players);
+        self.write(fact, Effect::FreePlayers { slot, players });
     }
 
     pub(super) fn confirm_arrivals(
@@ -75,7 +86,7 @@ impl Shard {
             Stage::Running(None) => {
                 hosted.stage = Stage::Running(Some(digest));
                 let arrived = Arrived { match_id: hosted.game.id.number(), absent: absent.clone() };
-                self.write(Fact::Arrived(arrived), Effect::FreePlayers { slot, players: absent });
+                self.write_departure(Fact::Arrived(arrived), slot, absent);
                 self.after_writes(Effect::Done(origin));
             }
             _ => {

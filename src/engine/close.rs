@@ -67,6 +67,7 @@ impl Shard {
     /// Journals the end of a ticket whose word has closed.
     pub(super) fn close(&mut self, slot: u32) {
         self.shelve(slot);
+        self.free_holds(slot);
         let entry = &mut self.entries[slot as usize];
         entry.phase = Phase::Closing;
         let reason = entry

@@ -68,9 +68,21 @@ impl Shard {
         if ticket.needs_ratings() || self.rules.penalises() {
             self.fetch(origin, About::Ticket(Arc::clone(ticket)), Some((slot, joined)));
         } else {
-            self.write(Fact::Joined(joined), Effect::Open { slot, joiner: origin });
+            self.write_join(slot, joined, origin);
         }
         Ok(Step::Written)
+    }
+
+    pub(super) fn write_join(&mut self, slot: u32, joined: Joined, joiner: Origin) {
+        self.take_holds(slot);
+        self.write(Fact::Joined(joined), Effect::Open { slot, joiner });
+    }
+
+    /// Refuses a join that has taken its players, but is not in the journal.
+    pub(super) fn turn_away(&mut self, slot: u32, joiner: Origin, problem: Problem) {
+        self.directory.strike_off(&self.entries.remove(slot as usize).ticket);
+        self.refuse(joiner, problem);
+        self.unpark(slot);
     }
 
     pub(super) fn check_load(&self) -> Result<(), Problem> {
@@ -118,6 +130,9 @@ impl Shard {
 
     /// The join is durable.
     pub(super) fn acknowledge(&mut self, slot: u32, joiner: Origin) {
+        if self.refuse_if_barred(slot, joiner) {
+            return;
+        }
         self.tally.joined += 1;
         let status = self.first_status(slot);
         self.answer(joiner, Body::Status(status));
@@ -153,7 +168,7 @@ fn overloaded(detail: &str) -> Problem {
     Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..Code::Overloaded.because(detail) }
 }
 
-fn player_busy(ticket: &Ticket, busy: Key) -> Problem {
+pub(super) fn player_busy(ticket: &Ticket, busy: Key) -> Problem {
     let player = ticket.player_ids().find(|id| Key::of(id) == busy).unwrap_or_default();
     Code::PlayerBusy.because(format!("player {player:?} has another ticket or match"))
 }

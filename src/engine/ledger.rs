@@ -44,12 +44,14 @@ pub fn is_outcome(record: &Record) -> bool {
 }
 
 impl Ledger {
-    pub fn apply(&mut self, record: &Record) {
+    /// Returns the record's place.
+    pub fn apply(&mut self, record: &Record) -> Place {
         self.clock = self.clock.max(Time(record.at));
         if let Some(fact) = &record.fact {
             self.note(fact);
         }
         self.applied += 1;
+        self.applied - 1
     }
 
     fn note(&mut self, fact: &Fact) {
@@ -128,15 +130,16 @@ impl Ledger {
         self.clock
     }
 
-    /// Says of each record, in the order that they were applied, whether it is still open.
-    pub fn into_sieve(self) -> impl FnMut() -> bool {
-        let mut open: Vec<Place> = self.tickets.into_values().collect();
-        open.extend(self.amendments.into_values().flatten().map(|(_, place)| place));
-        open.extend(self.matches.into_values().flatten());
-        open.extend(self.latest.into_values());
+    /// Says whether the record in a place is still open. It must be asked in ascending order, and
+    /// about every open one.
+    pub fn sieve(&self) -> impl FnMut(Place) -> bool + use<> {
+        let mut open: Vec<Place> = self.tickets.values().copied().collect();
+        open.extend(self.amendments.values().flatten().map(|(_, place)| place));
+        open.extend(self.matches.values().flatten());
+        open.extend(self.latest.values());
         open.sort_unstable();
-        let (mut open, mut places) = (open.into_iter().peekable(), 0..);
-        move || places.next().is_some_and(|place| open.next_if_eq(&place).is_some())
+        let mut open = open.into_iter().peekable();
+        move |place| open.next_if_eq(&place).is_some()
     }
 
     fn end_tickets(&mut self, stubs: &[u8]) {

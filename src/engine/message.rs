@@ -1,6 +1,7 @@
 //! What goes into a shard, and what comes out.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::canvass::Canvass;
 use super::capacity::Berth;
@@ -9,7 +10,7 @@ use super::offer::Offer;
 use super::overview::Draft;
 use super::ready::Quit;
 use super::void::Setback;
-use super::{Attempt, Order, Reply};
+use super::{Attempt, Hold, Holds, Order, Reply};
 use crate::matcher::{Proposal, Snapshot};
 use crate::model::{Caller, MatchId, SessionId, ShardId, Ticket, Time};
 use crate::players::{Answer, Query};
@@ -37,6 +38,11 @@ pub enum Input {
     RoundEnded,
     /// The answer to the shard's oldest [`Output::Fetch`].
     Fetched(Answer),
+    /// Another group holds this player, so the ticket's join is not among the records that are
+    /// next reported durable.
+    Barred(Hold),
+    /// The node served nobody for this long, while its clock stood still.
+    Outage(Duration),
     /// This many of the shard's records are durable.
     Durable(u64),
     /// The shard's deadline has come.
@@ -103,6 +109,8 @@ pub enum Peer {
 pub struct Outputs {
     /// For the journal, in order.
     pub records: Vec<Record>,
+    /// For the journal, in the same write as those records.
+    pub holds: Holds,
     /// Safe to carry out at once.
     pub actions: Vec<Output>,
 }

@@ -26,6 +26,7 @@ mod entries;
 mod explain;
 mod finish;
 mod forecast;
+mod groups;
 mod history;
 mod home;
 mod join;
@@ -62,6 +63,7 @@ use slab::Slab;
 
 pub use allocate::{Attempt, Order, Reply};
 pub use directory::{Census, Directory, Keys};
+pub use groups::{Hold, Holds};
 pub use ledger::{Ledger, is_outcome};
 pub use message::{Input, Origin, Output, Outputs, Peer, Request};
 pub use recovery::{Illegal, Recovery};
@@ -108,6 +110,7 @@ pub struct Shard {
     /// These two are empty except in the steward.
     registry: registry::Registry,
     parties: party::Parties,
+    sharing: Option<groups::Sharing>,
     timers: BTreeSet<(Time, Timer)>,
     round: Round,
     /// None if nobody will read an estimate.
@@ -181,6 +184,7 @@ impl Shard {
             cohorts: amnesty::Cohorts::default(),
             registry: registry::Registry::default(),
             parties: party::Parties::default(),
+            sharing: None,
             timers: BTreeSet::new(),
             round: Round::Idle,
             forecast: Some(Default::default()),
@@ -217,6 +221,8 @@ impl Shard {
             Input::Proposal(proposal) => self.commit(&proposal),
             Input::RoundEnded => self.end_round(),
             Input::Fetched(answer) => self.fetched(answer),
+            Input::Barred(hold) => self.bar(hold),
+            Input::Outage(span) => self.note_outage(span),
             Input::Durable(count) => self.durable = count,
             Input::Tick => self.tick(),
         }

@@ -33,14 +33,9 @@ impl Shard {
         match (answer, join) {
             (Answer::Admitted(stored), Some((slot, joined))) => {
                 self.entries[slot as usize].ticket.set_stored(&stored, &self.rules);
-                let joined = Fact::Joined(Joined { stored, ..joined });
-                self.write(joined, Effect::Open { slot, joiner: origin });
+                self.write_join(slot, Joined { stored, ..joined }, origin);
             }
-            (Answer::Refused(problem), Some((slot, _))) => {
-                self.directory.strike_off(&self.entries.remove(slot as usize).ticket);
-                self.refuse(origin, problem);
-                self.unpark(slot);
-            }
+            (Answer::Refused(problem), Some((slot, _))) => self.turn_away(slot, origin, problem),
             (Answer::Player(record), None) => self.answer(origin, Body::Player(record)),
             _ => unreachable!("the player store answers in order"),
         }

@@ -12,6 +12,7 @@ use prost::Message;
 use super::allocate::Revocation;
 use super::capacity::{Berth, Capacity};
 use super::directory::{Digest, Ending, Known, KnownMatch};
+use super::groups::Sharing;
 use super::home::Entry;
 use super::matches::{Hosted, Match, Stage, Venue, bots_in, seats_in};
 use super::offer::Offered;
@@ -142,6 +143,16 @@ impl Recovery {
             Fact::Reclaimed(_) | Fact::RatingSet(_) | Fact::Pardoned(_) => {}
         }
         Ok(())
+    }
+
+    /// Forgets the outcomes that are past their retention.
+    pub fn sweep(&self, now: Time) {
+        self.directory.sweep(now);
+    }
+
+    /// Makes the node one of a cluster, whose other groups have taken the `lost` players.
+    pub fn join_cluster(&mut self, lost: &BTreeSet<Key>) {
+        self.shards.iter_mut().for_each(|shard| shard.sharing = Some(Sharing::new(lost.clone())));
     }
 
     /// Says what the date is at a time. Without this, time zero is the start of 1970.

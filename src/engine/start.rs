@@ -13,6 +13,7 @@ use crate::wire::journal::{Fact, ServerChanged};
 impl Shard {
     pub(super) fn start(&mut self) {
         for slot in keys(self.entries.iter()) {
+            self.close_if_lost(slot);
             if self.entries[slot as usize].placement.queues.is_empty() {
                 self.withdraw(slot, Reason::RulesChanged);
             }
@@ -27,6 +28,7 @@ impl Shard {
         for slot in keys(self.hosted.iter()) {
             self.resume_match(slot);
         }
+        self.sharing.iter_mut().for_each(|sharing| sharing.lost.clear());
     }
 
     /// What a recovered match's homes say of it until they hear more.
@@ -44,6 +46,7 @@ impl Shard {
     }
 
     fn resume_match(&mut self, slot: u32) {
+        let lost = self.unseat_lost(slot);
         let hosted = &self.hosted[slot as usize];
         let venue = &hosted.game.venue;
         let fits = hosted.berth.is_some()
@@ -61,13 +64,18 @@ impl Shard {
             Stage::Checking(check) => {
                 let passed = check.is_complete() || self.window().is_zero();
                 self.watch_check(check.opened);
-                if !fits {
+                if !lost.is_empty() {
+                    self.void(slot, Reason::JoinedElsewhere, lost, Vec::new());
+                } else if !fits {
                     self.void(slot, Reason::RulesChanged, Vec::new(), Vec::new());
                 } else if passed {
                     self.proceed(slot);
                 } else {
                     self.set_due(slot, Some(self.now + self.window()));
                 }
+            }
+            Stage::Allocating(_) if !lost.is_empty() => {
+                self.void(slot, Reason::JoinedElsewhere, lost, Vec::new())
             }
             Stage::Allocating(_) if fits && self.rules.fleet.provisioner != Provisioner::Rooms => {
                 let order = self.await_server(slot, Sites::default());

@@ -36,6 +36,8 @@ pub const ROOMS: u32 = 1 << 26;
 
 /// How long the outcome of a ticket or a match is kept, so that a retry finds it.
 pub const RETENTION: Duration = Duration::from_secs(300);
+/// A sweep reads every outcome, so it is rare. Memory holds this much more than the retention.
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(20);
 
 /// Slots that game servers may register in one data centre.
 pub const SITE_SLOTS: u32 = 1 << 20;

@@ -1,19 +1,23 @@
 //! The only source of the engine's time on a live node.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::model::Time;
+use crate::store::Term;
 
-/// Goes on from the time in the journal, so that downtime counts against no deadline.
-#[derive(Clone, Copy, Debug)]
+/// Goes on from the time in the journal, and stands still while the node's lease has lapsed, so
+/// that downtime counts against no deadline.
 pub struct Clock {
     started: Instant,
     base: Time,
+    term: Option<Arc<Term>>,
 }
 
 impl Clock {
-    pub fn resume(base: Time) -> Self {
-        Self { started: Instant::now(), base }
+    pub fn resume(base: Time, term: Option<Arc<Term>>) -> Self {
+        let clock = Self { started: Instant::now(), base, term };
+        Self { started: clock.running(clock.started), ..clock }
     }
 
     pub fn now(&self) -> Time {
@@ -21,10 +25,24 @@ impl Clock {
     }
 
     pub fn at(&self, instant: Instant) -> Time {
-        self.base + instant.saturating_duration_since(self.started)
+        self.base + self.running(instant).saturating_duration_since(self.started)
     }
 
     pub fn until(&self, time: Time) -> Duration {
         time - self.now()
+    }
+
+    /// For how long it has now stood still, unless it is running.
+    pub fn stopped_for(&self) -> Option<Duration> {
+        self.term.as_ref()?.overdue()
+    }
+
+    /// The sum of the stops that have ended.
+    pub fn time_lost(&self) -> Duration {
+        self.term.as_ref().map_or(Duration::ZERO, |term| term.lapsed())
+    }
+
+    fn running(&self, instant: Instant) -> Instant {
+        self.term.as_ref().map_or(instant, |term| term.running(instant))
     }
 }

@@ -17,7 +17,8 @@ use super::players::Desk;
 use super::{Clock, Worker};
 use crate::engine::{Directory, Input, Order};
 use crate::matcher::Proposal;
-use crate::model::{Caller, Rules, SessionId, ShardId};
+use crate::model::{Caller, Rules, SessionId, ShardId, Time};
+use crate::store::valkey::Holder;
 use crate::wire::{Body, Command, Response};
 
 /// The low bits of a session id, which name its worker.
@@ -29,6 +30,8 @@ pub struct Hub {
     pub rules: Arc<Rules>,
     pub directory: Arc<Directory>,
     pub clock: Clock,
+    /// Absent on a node that is in no cluster.
+    pub holder: Option<Arc<Holder>>,
     pub(super) mailboxes: Vec<Mailbox<Mail>>,
     pub(super) journal: Submissions,
     pub(super) rounds: Rounds,
@@ -57,12 +60,12 @@ pub struct Stopped;
 
 impl Hub {
     /// Each of `polls` belongs to one worker. `orders` goes to the outside provisioner. The log goes
-    /// on from `position`.
+    /// on from `time` and `position`.
     pub fn new(
         rules: Arc<Rules>,
         directory: Arc<Directory>,
-        clock: Clock,
-        position: u64,
+        (time, position): (Time, u64),
+        holder: Option<Arc<Holder>>,
         polls: &[Poll],
         orders: mpsc::UnboundedSender<(ShardId, Order)>,
     ) -> io::Result<Self> {
@@ -78,7 +81,8 @@ impl Hub {
             stopping: watch::Sender::new(false),
             rules,
             directory,
-            clock,
+            clock: Clock::resume(time, holder.as_ref().map(|holder| Arc::clone(&holder.term))),
+            holder,
         })
     }
 
@@ -171,6 +175,7 @@ impl Hub {
     /// Asks every thread to end.
     pub fn stop(&self) {
         self.stopping.send_replace(true);
+        self.holder.as_deref().inspect(|holder| holder.give_up());
         (0..self.mailboxes.len()).for_each(|worker| self.wake(worker));
         self.journal.interrupt();
         self.rounds.interrupt();

@@ -10,8 +10,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::Hub;
 use super::hub::Mail;
-use crate::engine::{Input, histogram};
-use crate::model::ShardId;
+use crate::engine::{Holds, Input, Outputs, histogram};
+use crate::model::{ShardId, limits};
 use crate::players::concerns_players;
 use crate::store::{Appender, Batch, Checkpointer, Segment, Spares, StoreError};
 use crate::wire::journal::Record;
@@ -22,8 +22,6 @@ const PACE: Duration = Duration::from_millis(1);
 const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 /// How soon a segment goes once nobody needs it. Looking costs a listing of the directory.
 const TRIM_INTERVAL: Duration = Duration::from_secs(2);
-/// A sweep reads every outcome, so it is rare. Memory holds this much more than the retention.
-const SWEEP_INTERVAL: Duration = Duration::from_secs(20);
 
 pub(super) struct Submissions {
     pending: Mutex<Group>,
@@ -35,6 +33,7 @@ pub(super) struct Submissions {
 #[derive(Default)]
 pub(super) struct Group {
     batch: Batch,
+    holds: Holds,
     /// What to tell each shard once the batch is durable.
     marks: Vec<(ShardId, u64)>,
     /// The records that concern players, by their places in the batch.
@@ -43,8 +42,9 @@ pub(super) struct Group {
 
 impl Group {
     /// Takes a shard's new records, with which it has `written` this many.
-    pub fn add(&mut self, shard: ShardId, records: &mut Vec<Record>, written: u64) {
-        for record in records.drain(..) {
+    pub fn add(&mut self, shard: ShardId, out: &mut Outputs, written: u64) {
+        self.holds.append(&mut out.holds);
+        for record in out.records.drain(..) {
             self.batch.push(&record);
             if concerns_players(&record) {
                 self.for_players.push((self.batch.count() - 1, record));
@@ -76,6 +76,7 @@ impl Submissions {
         let moved = group.for_players.drain(..).map(|(place, record)| (before + place, record));
         pending.for_players.extend(moved);
         pending.batch.append(&mut group.batch);
+        pending.holds.append(&mut group.holds);
         pending.marks.append(&mut group.marks);
         drop(pending);
         self.interrupt();
@@ -120,7 +121,9 @@ pub fn write_journal(
             complete.send(appender.roll(spare)).ok();
         }
         let first = appender.position();
-        appender.append(&mut group.batch)?;
+        for barred in appender.append_holding(&mut group.batch, &mut group.holds)? {
+            hub.post(barred.home, Input::Barred(barred));
+        }
         // Whoever hears of a record must find it counted, so shards hear last.
         let records = group.for_players.drain(..);
         let records = records.map(|(place, record)| (first + u64::from(place), record));
@@ -168,7 +171,7 @@ pub fn keep_house(
         }
         // With no new segment, this still trims those that the player store has since saved.
         checkpointer.consider(last)?;
-        if swept.elapsed() >= SWEEP_INTERVAL {
+        if swept.elapsed() >= limits::SWEEP_INTERVAL {
             hub.directory.sweep(hub.clock.now());
             swept = Instant::now();
         }

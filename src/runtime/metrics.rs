@@ -2,7 +2,7 @@
 //!
 //! Labels are names from the configuration and the schema, so their number is bounded.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hdrhistogram::Histogram;
 use prometheus_client::metrics::counter::Counter;
@@ -96,6 +96,17 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
         "One write and sync of the journal, since the node started",
         quantiles(&none, &sync_times),
     );
+
+    if let Some(holder) = &hub.holder {
+        let one = |value| [(Labels::new(), value)].into_iter();
+        page.counter("takeovers", "Times that a node has taken over this group", one(holder.epoch));
+        let rewinds = holder.rewinds.load(Ordering::Relaxed);
+        page.counter(
+            "log_rewinds",
+            "Times that this node found Valkey's log rewound",
+            one(rewinds),
+        );
+    }
 
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &page.0).expect("a string takes any text");

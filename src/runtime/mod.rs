@@ -10,6 +10,7 @@ mod journal;
 mod mailbox;
 mod matching;
 pub mod metrics;
+mod outage;
 mod pace;
 mod players;
 mod worker;
@@ -19,5 +20,11 @@ pub use events::serve_events;
 pub use hub::{Hub, Stopped};
 pub use journal::{keep_house, make_spares, write_journal};
 pub use matching::run_matcher;
+pub use outage::cut_off;
 pub use players::follow_players;
 pub use worker::Worker;
+
+/// One that runs on the caller's thread.
+pub(crate) fn tokio_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}

@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use super::Hub;
 use super::hub::Mail;
 use super::journal::Group;
+use super::outage::{self, Outage, cut_off};
 use super::pace::Pace;
 use crate::engine::{Input, Origin, Output, Outputs, Request, Shard, histogram};
 use crate::model::{SessionId, ShardId, Time};
@@ -28,7 +29,9 @@ pub struct Worker {
     shards: Vec<Shard>,
     now: Time,
     pace: Pace,
-    calls: Slab<oneshot::Sender<Body>>,
+    outage: Outage,
+    /// One that has been refused keeps its place until the shard answers.
+    calls: Slab<Option<oneshot::Sender<Body>>>,
     /// Microseconds from a request's arrival to its answer.
     pub(super) answer_times: Histogram<u64>,
 
@@ -49,6 +52,7 @@ impl Worker {
             index,
             now: hub.clock.now(),
             pace: Pace::default(),
+            outage: Outage::default(),
             calls: Slab::new(),
             answer_times: histogram(),
             inbox: Vec::new(),
@@ -61,6 +65,7 @@ impl Worker {
             shards,
             hub,
         };
+        worker.outage.update(&worker.hub.clock);
         for place in 0..worker.shards.len() {
             worker.give(worker.shards[place].id(), Input::Start);
         }
@@ -92,9 +97,10 @@ impl Worker {
         events: &mut Events,
         door: Option<Duration>,
     ) -> io::Result<()> {
-        let (mailbox, clock) = (&self.hub.mailboxes[self.index], self.hub.clock);
+        let (mailbox, clock) = (&self.hub.mailboxes[self.index], &self.hub.clock);
         let timeout = match (door, self.pace.naps_until()) {
             (None, _) => Duration::ZERO,
+            (Some(door), _) if self.outage.is_on() => door.min(outage::LOOK_INTERVAL),
             (Some(_), Some(beat)) => {
                 mailbox.nap(clock.until(beat));
                 if clock.now() < beat {
@@ -121,10 +127,18 @@ impl Worker {
 
     /// Starts a pass: takes the mail, and serves the deadlines that have come.
     pub fn work(&mut self, instant: Instant) {
-        self.now = self.hub.clock.at(instant);
+        self.now = self.now.max(self.hub.clock.at(instant));
         self.pace.advance(self.now);
         let mut inbox = std::mem::take(&mut self.inbox);
         self.hub.mailboxes[self.index].collect(&mut inbox);
+        if let Some(length) = self.outage.update(&self.hub.clock) {
+            let news =
+                self.shards.iter().map(|shard| Mail::Input(shard.id(), Input::Outage(length)));
+            inbox.splice(..0, news.chain(self.outage.mail.drain(..)));
+        }
+        if self.outage.is_on() {
+            return self.sit_out(inbox);
+        }
         inbox.drain(..).for_each(|mail| self.open(mail));
         self.inbox = inbox;
         for place in 0..self.shards.len() {
@@ -136,6 +150,9 @@ impl Worker {
 
     /// Gives an input to one of this worker's shards, and follows it through the others.
     pub fn give(&mut self, shard: ShardId, input: Input) {
+        if self.outage.is_on() {
+            return self.outage.mail.push(Mail::Input(shard, input));
+        }
         self.step(shard, input);
         while let Some((shard, input)) = self.local.pop_front() {
             self.step(shard, input);
@@ -149,7 +166,9 @@ impl Worker {
 
     /// Commits a share of the matcher's proposals.
     pub fn commit(&mut self) {
-        while let Some((shard, proposal)) = self.pace.next_proposal() {
+        while !self.outage.is_on()
+            && let Some((shard, proposal)) = self.pace.next_proposal()
+        {
             self.give(shard, proposal.map_or(Input::RoundEnded, Input::Proposal));
         }
     }
@@ -161,6 +180,27 @@ impl Worker {
             self.hub.players.ask(&mut self.queries);
         }
         self.hub.post_all(&mut self.outboxes);
+    }
+
+    /// Whether to close every connection now, since the node has long been cut off.
+    pub fn should_dismiss(&mut self) -> bool {
+        self.outage.should_dismiss()
+    }
+
+    fn sit_out(&mut self, inbox: Vec<Mail>) {
+        for mail in inbox {
+            match mail {
+                Mail::Visit(_) => self.open(mail),
+                Mail::Call(.., reply) => drop(reply.send(Body::Problem(cut_off()))),
+                mail => self.outage.mail.push(mail),
+            }
+        }
+        for reply in self.calls.iter_mut().filter_map(|(_, reply)| reply.take()) {
+            reply.send(Body::Problem(cut_off())).ok();
+        }
+        if self.hub.holder.as_ref().is_some_and(|holder| holder.ended().is_some()) {
+            self.hub.stop();
+        }
     }
 
     fn open(&mut self, mail: Mail) {
@@ -177,7 +217,7 @@ impl Worker {
             Mail::Response(session, response) => self.respond(session, response),
             Mail::Call(caller, command, reply) => {
                 let (session, request) =
-                    (Hub::calls_session(self.index), self.calls.insert(reply) as u64);
+                    (Hub::calls_session(self.index), self.calls.insert(Some(reply)) as u64);
                 let origin = Origin { session, request, received: self.now, connected: false };
                 self.give(self.shards[0].id(), Input::Request(Request { origin, caller, command }));
             }
@@ -189,7 +229,7 @@ impl Worker {
         let shard = &mut self.shards[id.index() / self.outboxes.len()];
         shard.step(self.now, input, &mut self.out);
         if !self.out.records.is_empty() {
-            self.group.add(id, &mut self.out.records, shard.written());
+            self.group.add(id, &mut self.out, shard.written());
         }
         let mut actions = std::mem::take(&mut self.out.actions);
         actions.drain(..).for_each(|action| self.carry_out(id, action));
@@ -227,9 +267,11 @@ impl Worker {
             self.outboxes[worker].push(Mail::Response(session, response));
         } else if session != Hub::calls_session(worker) {
             self.responses.push((session, response));
-        } else if let Some(body) = response.body {
+        } else if let Some(body) = response.body
+            && let Some(reply) = self.calls.remove(response.id as usize)
+        {
             // The caller may have hung up.
-            self.calls.remove(response.id as usize).send(body).ok();
+            reply.send(body).ok();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The few file operations that the journal needs, so that a simulated disk can stand in for them.
+//! The few file operations that the journal needs: on a directory, on Valkey or in a simulation.
 //!
 //! The journal assumes no more than this of a power cut: a file keeps what was written before its
 //! last sync, and the directory keeps the names that it had at its own last sync. Any part of what
@@ -9,6 +9,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::error::{At, StoreError};
+use super::format::HEADER;
+use crate::engine::Holds;
+use crate::model::Key;
+
+const ZEROS: usize = 1 << 20;
 
 /// One directory of files.
 pub trait Disk: Send + Sync {
@@ -34,9 +39,28 @@ pub trait Disk: Send + Sync {
 }
 
 /// A file that is open for writing. It follows the file through a rename.
-pub trait Pen: Write + Seek + Send {
+pub trait Pen: Write + Send {
     /// Makes the contents durable.
     fn sync(&mut self) -> io::Result<()>;
+    /// Prepares a file that has only its header for this many bytes of frames.
+    fn reserve(&mut self, bytes: usize) -> io::Result<()>;
+    /// Makes one more frame durable, after which the log ends at position `_end`. A store that
+    /// groups share changes the holds with it. If other groups hold any of the players to be
+    /// taken, it returns those and changes nothing.
+    fn commit(&mut self, frame: &[u8], _end: u64, _: &Holds) -> io::Result<Vec<Key>> {
+        self.write_all(frame).and_then(|()| self.sync()).map(|()| Vec::new())
+    }
+}
+
+/// A sync then changes no file metadata, which makes it three times as cheap, and a full disk
+/// shows before any record is at stake.
+pub fn reserve_with_zeros(file: &mut (impl Pen + Seek), bytes: usize) -> io::Result<()> {
+    let zeros = vec![0; ZEROS.min(bytes)];
+    for _ in 0..bytes.div_ceil(ZEROS) {
+        // A part at a time, so that the log's own syncs never queue behind a long flush.
+        file.write_all(&zeros).and_then(|()| file.sync())?;
+    }
+    file.seek(SeekFrom::Start(HEADER as u64)).map(drop)
 }
 
 /// A real directory. One that is locked belongs to this process alone.
@@ -114,6 +138,10 @@ impl Disk for LocalDisk {
 impl Pen for File {
     fn sync(&mut self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    fn reserve(&mut self, bytes: usize) -> io::Result<()> {
+        reserve_with_zeros(self, bytes)
     }
 }
 

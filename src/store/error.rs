@@ -32,6 +32,8 @@ pub enum StoreError {
         "the player store in {0} does not belong with this journal: one of them was removed, or is from another time. Restore both from the same backup"
     )]
     OutOfStep(PathBuf),
+    #[error("the records that come next have been trimmed from the log")]
+    Trimmed,
     #[error(transparent)]
     Illegal(#[from] Illegal),
 }

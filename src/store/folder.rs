@@ -38,7 +38,12 @@ pub(super) struct Draft {
 impl Folder {
     /// The journal in `data_dir`, unless another process has it.
     pub fn lock(data_dir: &Path) -> Result<Self, StoreError> {
-        Ok(Self::on(LocalDisk::lock(data_dir)?, SEGMENT_BYTES))
+        LocalDisk::lock(data_dir).map(Self::of)
+    }
+
+    /// With segments of the usual size.
+    pub fn of(disk: impl Disk + 'static) -> Self {
+        Self::on(disk, SEGMENT_BYTES)
     }
 
     /// The size of segments may change from one start to the next.
@@ -120,6 +125,10 @@ impl Folder {
 }
 
 impl Draft {
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), StoreError> {
+        self.file.reserve(bytes).at(&self.path)
+    }
+
     /// Syncs as it goes, so that the log's own syncs never queue behind a long flush.
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
         self.file.write_all(bytes).and_then(|()| self.file.sync()).at(&self.path)

@@ -7,7 +7,8 @@
 //! | Payload | Records, each a varint length and a protobuf `Record` |
 //!
 //! A frame's position is that of its first record, counted from the start of the log. Each sync
-//! writes one frame, so a crash can tear only the last.
+//! writes one frame, so a crash can tear only the last. One with a count and no payload is a *gap*:
+//! it stands for positions that have no records.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -41,6 +42,14 @@ impl Default for Batch {
 }
 
 impl Batch {
+    pub(super) fn gap(positions: u32) -> Self {
+        Self { count: positions, ..Self::default() }
+    }
+
+    pub(super) fn records(&self) -> impl Iterator<Item = Bytes> + use<> {
+        split_records(Bytes::copy_from_slice(&self.bytes[FRAME_HEADER..]))
+    }
+
     pub fn push(&mut self, record: &Record) {
         record.encode_length_delimited(&mut self.bytes).expect("the buffer grows");
         self.count += 1;
@@ -95,16 +104,20 @@ pub struct Frame {
 impl Frame {
     /// Each record, still encoded. It stops early at a length that does not fit.
     pub fn records(&self) -> impl Iterator<Item = Bytes> + use<> {
-        let mut payload = self.payload.clone();
-        std::iter::from_fn(move || {
-            let length =
-                payload.has_remaining().then(|| prost::decode_length_delimiter(&mut payload))?;
-            length
-                .ok()
-                .filter(|&length| length <= payload.len())
-                .map(|length| payload.split_to(length))
-        })
+        split_records(self.payload.clone())
     }
+
+    pub fn is_gap(&self) -> bool {
+        self.payload.is_empty()
+    }
+}
+
+fn split_records(mut payload: Bytes) -> impl Iterator<Item = Bytes> {
+    std::iter::from_fn(move || {
+        let length =
+            payload.has_remaining().then(|| prost::decode_length_delimiter(&mut payload))?;
+        length.ok().filter(|&length| length <= payload.len()).map(|length| payload.split_to(length))
+    })
 }
 
 struct FrameHeader {
@@ -205,7 +218,7 @@ fn is_frame(bytes: &[u8]) -> bool {
     FrameHeader::parse(bytes).is_some_and(|header| {
         let covered = bytes.get(4..FRAME_HEADER + header.length as usize);
         header.position < UNREACHABLE
-            && header.count <= header.length
+            && (header.count <= header.length || header.length == 0)
             && covered.is_some_and(|covered| crc32fast::hash(covered) == header.checksum)
     })
 }

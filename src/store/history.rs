@@ -65,8 +65,11 @@ impl<'a> History<'a> {
             if is_outcome(&record) { keep(Kept::Outcome(&record, bytes)) } else { Ok(()) }
         })?;
         let clock = ledger.clock();
-        let mut is_open = ledger.into_sieve();
-        self.read(|bytes| if is_open() { keep(Kept::Open(bytes)) } else { Ok(()) })?;
+        let (mut is_open, mut places) = (ledger.sieve(), 0..);
+        drop(ledger);
+        self.read(|bytes| {
+            if places.next().is_some_and(&mut is_open) { keep(Kept::Open(bytes)) } else { Ok(()) }
+        })?;
         Ok(End { position, clock })
     }
 

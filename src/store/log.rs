@@ -9,6 +9,8 @@ use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::disk::LocalDisk;
 use super::error::StoreError;
 use super::folder::{Folder, Name};
@@ -55,6 +57,14 @@ impl Log {
         positions: Range<u64>,
         mut each: impl FnMut(u64, Record) -> Result<ControlFlow<()>, StoreError>,
     ) -> Result<Option<u64>, StoreError> {
+        self.read_encoded(positions, |position, bytes| each(position, decode(&bytes)?))
+    }
+
+    pub(super) fn read_encoded(
+        &mut self,
+        positions: Range<u64>,
+        mut each: impl FnMut(u64, Bytes) -> Result<ControlFlow<()>, StoreError>,
+    ) -> Result<Option<u64>, StoreError> {
         let mut next = positions.start;
         if positions.is_empty() {
             return Ok(Some(next));
@@ -76,8 +86,11 @@ impl Log {
                 };
                 let wanted = next..positions.end.min(frame.position + u64::from(frame.count));
                 let skipped = frame.records().skip((next - frame.position) as usize);
+                if frame.is_gap() {
+                    next = next.max(wanted.end);
+                }
                 for (position, bytes) in wanted.zip(skipped) {
-                    if each(position, decode(&bytes)?)?.is_break() {
+                    if each(position, bytes)?.is_break() {
                         break 'segments;
                     }
                     next += 1;

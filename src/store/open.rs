@@ -10,7 +10,7 @@ use super::checkpoint::{Checkpointer, remove_litter};
 use super::error::{At, StoreError};
 use super::folder::{Folder, Name};
 use super::format::{HEADER, intact_length};
-use super::history::{History, Kept, decode, read_file};
+use super::history::{End, History, Kept, decode, read_file};
 use super::log::Log;
 use crate::engine::Recovery;
 use crate::model::Time;
@@ -42,20 +42,9 @@ struct Tail {
 
 pub fn open(folder: Folder, recovery: &mut Recovery) -> Result<Opened, StoreError> {
     let base = History::through(&folder, 0)?.base;
-    let newest = newest_segment(&folder, base)?;
-    let tail = find_tail(&folder, base, newest)?;
+    let tail = find_tail(&folder, base, newest_segment(&folder, base)?)?;
 
-    for name in folder.list()? {
-        if matches!(name, Name::Outcomes(number, _) if number <= base) {
-            read_file(
-                &folder,
-                name,
-                None,
-                0,
-                &mut |bytes| Ok(recovery.restore(&decode(&bytes)?)?),
-            )?;
-        }
-    }
+    restore_outcomes(&folder, base, recovery)?;
     let history = History::through(&folder, tail.segment)?.ending_at(tail.length);
     let end = history.sift(|kept| match kept {
         Kept::Outcome(record, _) => Ok(recovery.restore(record)?),
@@ -68,22 +57,41 @@ pub fn open(folder: Folder, recovery: &mut Recovery) -> Result<Opened, StoreErro
     if let Some(length) = tail.length {
         folder.cut(Name::Segment(tail.segment), length)?;
     }
-    for unused in (tail.segment + 1..=newest).rev() {
+    go_on(folder, tail.segment, end)
+}
+
+/// Those that the checkpoint numbered `base` vouches for.
+pub(super) fn restore_outcomes(
+    folder: &Folder,
+    base: u64,
+    recovery: &mut Recovery,
+) -> Result<(), StoreError> {
+    for name in folder.list()? {
+        if matches!(name, Name::Outcomes(number, _) if number <= base) {
+            read_file(folder, name, None, 0, &mut |bytes| Ok(recovery.restore(&decode(&bytes)?)?))?;
+        }
+    }
+    Ok(())
+}
+
+/// Clears away what the last writer left unfinished, and starts the segment after `last`.
+pub(super) fn go_on(folder: Folder, last: u64, end: End) -> Result<Opened, StoreError> {
+    for unused in folder.segments()?.into_iter().rev().take_while(|&segment| segment > last) {
         // One at a time, so that a power cut leaves no gap.
         folder.remove(Name::Segment(unused)).and_then(|()| folder.sync())?;
     }
     folder.remove_drafts()?;
-    remove_litter(&folder, base, Time::default())?;
+    remove_litter(&folder, History::through(&folder, 0)?.base, Time::default())?;
 
     let folder = Arc::new(folder);
-    let mut spares = Spares { folder: Arc::clone(&folder), next: tail.segment + 1 };
+    let mut spares = Spares { folder: Arc::clone(&folder), next: last + 1 };
     let appender = Appender { segment: spares.make()?, position: end.position };
     Ok(Opened {
         appender,
         spares,
         checkpointer: Checkpointer { folder, min_segments: 4, retention: None },
         clock: end.clock,
-        last_complete: tail.segment,
+        last_complete: last,
     })
 }
 

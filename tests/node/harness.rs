@@ -85,22 +85,28 @@ impl Server {
     }
 
     /// Runs `command serve` until it is serving, or returns what it said before it exited.
-    pub fn launch(&mut self, mut command: Command) -> Result<(), String> {
-        let mut child = command
-            .args(["serve", "--config"])
-            .arg(self.config_path())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let (mut stderr, mut log) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-        while !log.contains(" serving ") {
-            if stderr.read_line(&mut log).unwrap() == 0 {
-                assert!(!child.wait().unwrap().success());
+    pub fn launch(&mut self, command: Command) -> Result<(), String> {
+        self.launch_until(command, " serving ")
+    }
+
+    /// The same, until its log has `words`.
+    pub fn launch_until(&mut self, mut command: Command, words: &str) -> Result<(), String> {
+        command.args(["serve", "--config"]).arg(self.config_path()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let stderr = BufReader::new(child.stderr.take().unwrap());
+        self.process = Some((child, stderr));
+        self.read_log_until(words).map(drop).inspect_err(|_| assert!(!self.wait().0))
+    }
+
+    /// Returns what it read, as an error if the process exited first.
+    pub fn read_log_until(&mut self, words: &str) -> Result<String, String> {
+        let mut log = String::new();
+        while !log.contains(words) {
+            if self.process.as_mut().unwrap().1.read_line(&mut log).unwrap() == 0 {
                 return Err(log);
             }
         }
-        self.process = Some((child, stderr));
-        Ok(())
+        Ok(log)
     }
 
     pub fn id(&self) -> u32 {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::harness::{DUEL, Server, eventually, muster};
 
-const RANKED: &str = "
+pub const RANKED: &str = "
     [region.eu]
     datacenters = ['frankfurt', 'london']
     [region.us]
@@ -22,14 +22,14 @@ const RANKED: &str = "
     rating_band = 2000";
 
 /// A load whose players are arriving.
-struct Running {
+pub struct Running {
     child: Child,
     /// Kept open, so that the load can go on writing to it.
     _phases: Lines<BufReader<ChildStderr>>,
 }
 
 impl Running {
-    fn start(server: &Server, flags: &str) -> Self {
+    pub fn start(server: &Server, flags: &str) -> Self {
         let mut command = muster();
         command
             .args(["load", "--json", "--config"])
@@ -40,6 +40,13 @@ impl Running {
         let seen: Vec<_> = phases.by_ref().take(3).map(Result::unwrap).collect();
         assert_eq!(seen, ["connected", "parked", "running"]);
         Self { child, _phases: phases }
+    }
+
+    /// Ends it early.
+    pub fn interrupt(self) -> (bool, Value) {
+        let interrupt = format!("kill -INT {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+        self.finish()
     }
 
     /// Its success and its report.
@@ -62,11 +69,11 @@ fn load(server: &mut Server, flags: &str, meanwhile: impl FnOnce(&mut Server)) -
     run.finish()
 }
 
-fn count(report: &Value, name: &str) -> u64 {
+pub fn count(report: &Value, name: &str) -> u64 {
     report[name].as_u64().unwrap()
 }
 
-fn assert_accounted_for((succeeded, report): &(bool, Value)) {
+pub fn assert_accounted_for((succeeded, report): &(bool, Value)) {
     let sum = |names: &[&str]| names.iter().map(|name| count(report, name)).sum::<u64>();
     assert!(succeeded, "{report}");
     assert_eq!(sum(&["errors", "lost", "double_matched"]), 0, "{report}");
@@ -146,13 +153,13 @@ fn a_node_that_forgets_its_journal_is_caught() {
     assert_eq!((succeeded, count(&report, "lost")), (false, 30));
 }
 
-/// The sum of a metric over all shards.
-async fn metric(server: &Server, name: &str) -> f64 {
+/// The sum of a metric over all shards, unless the node is down or a standby.
+pub async fn metric(server: &Server, name: &str) -> Option<f64> {
     let token = server.token(Role::Operator, "test");
     let metrics = server.request(Method::GET, "/metrics").bearer_auth(token).send().await;
-    let metrics = metrics.unwrap().text().await.unwrap();
+    let metrics = metrics.ok()?.error_for_status().ok()?.text().await.ok()?;
     let samples = metrics.lines().filter(|line| line.starts_with(name));
-    samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    Some(samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum())
 }
 
 /// `KILLS=100` makes a soak test of it.
@@ -162,7 +169,8 @@ async fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
     let kills = std::env::var("KILLS").map_or(3, |kills| kills.parse().expect("KILLS is a number"));
     let mut server = Server::start(&format!("{RANKED}\nready_check = '20s'\nmax_wait = '1h'"));
     let run = Running::start(&server, "--queue ranked --rate 200 --duration 15m --waiting 200");
-    let matched = async |server: &Server| metric(server, "muster_tickets_matched_total").await;
+    let matched =
+        async |server: &Server| metric(server, "muster_tickets_matched_total").await.unwrap();
     for _ in 0..kills {
         // Counters start from zero, so this run of the node is known to be under load.
         eventually(async || (matched(&server).await > 0.0).then_some(())).await;
@@ -171,13 +179,11 @@ async fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
     }
     // A load gives its last tickets only seconds to end, so the node must first catch up.
     eventually(async || {
-        let waiting = metric(&server, "muster_tickets_waiting").await;
+        let waiting = metric(&server, "muster_tickets_waiting").await?;
         (matched(&server).await > 300.0 && waiting < 300.0).then_some(())
     })
     .await;
-    let interrupt = format!("kill -INT {}", run.child.id());
-    assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
-    let run = run.finish();
+    let run = run.interrupt();
     println!("{kills} kills: {}", run.1);
     assert_accounted_for(&run);
     assert!(count(&run.1, "reconnections") >= kills);

@@ -2,6 +2,7 @@
 
 mod backfill;
 mod client;
+#[cfg(unix)]
 mod cluster;
 mod doors;
 mod durability;

@@ -212,4 +212,8 @@ impl Pen for MemoryPen {
     fn sync(&mut self) -> io::Result<()> {
         self.disk.spend().map(|_| self.file.lock().sync())
     }
+
+    fn reserve(&mut self, bytes: usize) -> io::Result<()> {
+        muster::store::reserve_with_zeros(self, bytes)
+    }
 }

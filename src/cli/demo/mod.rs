@@ -16,7 +16,8 @@ use crate::client::sim::Target;
 use crate::client::{GameServer, Slots};
 use crate::config::Config;
 use crate::model::Role;
-use crate::node::{Node, tokio_runtime};
+use crate::node::Node;
+use crate::runtime::tokio_runtime;
 use commentary::{Commentary, FAINT, STRONG};
 
 const CONFIG: &str = r#"

@@ -57,6 +57,8 @@ pub struct Target {
     pub https: bool,
     /// Each shard's UDP address.
     pub shards: Vec<SocketAddr>,
+    /// The first ports of the group's other nodes.
+    pub standbys: Vec<SocketAddr>,
     /// PEM text.
     pub certificate: Vec<u8>,
     /// A name on that certificate.
@@ -105,6 +107,7 @@ impl Target {
             http,
             https,
             shards,
+            standbys: Vec::new(),
             certificate,
             server_name,
             secret,
@@ -119,7 +122,11 @@ impl Target {
 
     /// How to reach the shard with this index.
     pub fn options(&self, shard: usize) -> Options {
-        let options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
+        let mut options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
+        let of_shard = |node: &SocketAddr| {
+            SocketAddr::new(node.ip(), node.port().saturating_add(shard as u16))
+        };
+        options.addresses.extend(self.standbys.iter().map(|node| of_shard(node).to_string()));
         Options { server_name: Some(self.server_name.clone()), ..options }
     }
 }

@@ -1,5 +1,6 @@
 //! The node's own tokens: JWTs signed with the node's secret (HS256).
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -41,10 +42,12 @@ struct Claims {
 impl Secret {
     /// `MUSTER_SECRET` if it is set, or else the file `secret` in the data directory.
     pub fn load(server: &Server) -> anyhow::Result<Self> {
-        let path = server.data_dir.join("secret");
-        let (source, bytes) = match std::env::var_os(VARIABLE) {
-            Some(secret) => (VARIABLE.to_owned(), secret.into_encoded_bytes()),
-            None => {
+        let (source, bytes) = match Self::file(server) {
+            None => (
+                VARIABLE.to_owned(),
+                std::env::var_os(VARIABLE).unwrap_or_default().into_encoded_bytes(),
+            ),
+            Some(path) => {
                 let text =
                     read_or_make(&path, || Ok(Alphanumeric.sample_string(&mut rand::rng(), 48)))?;
                 (path.display().to_string(), text.trim().into())
@@ -55,6 +58,11 @@ impl Secret {
             "the signing secret in {source} could be guessed: beyond loopback it needs {ADVISED_BYTES} bytes"
         );
         Self::new(bytes).with_context(|| format!("the signing secret in {source} is empty"))
+    }
+
+    /// Where the secret is kept, unless `MUSTER_SECRET` gives it.
+    pub fn file(server: &Server) -> Option<PathBuf> {
+        std::env::var_os(VARIABLE).is_none().then(|| server.data_dir.join("secret"))
     }
 
     /// Refuses an empty secret.

@@ -13,6 +13,7 @@ mod players;
 mod problem;
 mod routes;
 mod servers;
+mod standby;
 mod tickets;
 mod upgrade;
 
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use origins::Origins;
+pub use standby::StandbyDoor;
 pub use upgrade::probe_router;
 
 use super::websocket::Gate;

@@ -11,7 +11,7 @@ use super::{
     Context, Routes, batch, matches, openapi, operator, parties, players, servers, tickets, upgrade,
 };
 use crate::model::Role;
-use crate::runtime::metrics;
+use crate::runtime::{cut_off, metrics};
 use crate::wire::frame::MAX_FRAME;
 use crate::wire::{Body, Catalog, Code, Command, Empty, Problem};
 
@@ -76,7 +76,9 @@ async fn check_health(State(context): State<Context>) -> Result<&'static str, Pr
 /// Check that the node takes joins
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String)))]
 async fn check_readiness(context: State<Context>) -> Result<&'static str, Problem> {
-    // A node answers only after recovery, and takes joins whenever it is healthy.
+    if context.hub.clock.stopped_for().is_some() {
+        return Err(cut_off());
+    }
     check_health(context).await
 }
 

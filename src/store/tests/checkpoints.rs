@@ -1,4 +1,4 @@
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering};
@@ -69,13 +69,11 @@ impl Write for Mortal<Box<dyn Pen>> {
     }
 }
 
-impl Seek for Mortal<Box<dyn Pen>> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.inner.seek(to)
-    }
-}
-
 impl Pen for Mortal<Box<dyn Pen>> {
+    fn reserve(&mut self, bytes: usize) -> io::Result<()> {
+        self.spend().and_then(|()| self.inner.reserve(bytes))
+    }
+
     fn sync(&mut self) -> io::Result<()> {
         self.inner.sync()
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use redis::io::tcp::TcpSettings;
 use redis::{
     Client, Connection, ConnectionAddr, ConnectionInfo, ErrorKind, InfoDict, RedisError,
@@ -69,7 +69,8 @@ impl Address {
             let mut connection = self.connect()?;
             Ok((redis::cmd("INFO").query::<InfoDict>(&mut connection)?, connection))
         };
-        let (info, mut connection) = reach().with_context(|| format!("cannot use {self}"))?;
+        let (info, mut connection) =
+            reach().map_err(|error| anyhow!("cannot use {self}: {error}"))?;
         let setting = |name: &str| info.get::<String>(name).unwrap_or_default();
         let version = setting("redis_version");
         let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok());

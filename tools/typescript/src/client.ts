@@ -26,18 +26,17 @@ export interface TicketOptions {
 const PROBE_INTERVAL_MS = 60_000;
 
 export class Client {
-  readonly #url: URL;
   readonly #options: Options;
   readonly #link: Link;
   /** Those that have no outcome yet. */
   readonly #tickets = new Map<string, Ticket>();
   #inParty = false;
 
-  private constructor(address: string, options: Options) {
-    this.#url = new URL(address.replace(/^http/, "ws"));
-    this.#url.pathname = this.#url.pathname.replace(/\/?$/, "/v1/socket");
+  private constructor(address: string | string[], options: Options) {
+    const [first, ...others] = [address].flat().map(socketUrl);
+    if (!first) throw new TypeError("the list of addresses is empty");
     this.#options = options;
-    this.#link = new Link(this.#url, options, {
+    this.#link = new Link([first, ...others], options, {
       heard: (response) => {
         this.#hear(response);
       },
@@ -53,7 +52,7 @@ export class Client {
   }
 
   /** @internal */
-  static async open(address: string, options: Options): Promise<Client> {
+  static async open(address: string | string[], options: Options): Promise<Client> {
     const client = new Client(address, options);
     await client.#link.open();
     return client;
@@ -199,7 +198,7 @@ export class Client {
   }
 
   #probe({ datacenters }: Pick<Catalog, "datacenters">): Promise<Latency> {
-    return measureLatency(datacenters, this.#url.protocol, this.#options.WebSocket ?? WebSocket);
+    return measureLatency(datacenters, this.#link.url.protocol, this.#options.WebSocket ?? WebSocket);
   }
 
   #keepMeasuring(ticket: Ticket): void {
@@ -226,4 +225,10 @@ export class Client {
 function randomId(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+function socketUrl(address: string): URL {
+  const url = new URL(address.replace(/^http/, "ws"));
+  url.pathname = url.pathname.replace(/\/?$/, "/v1/socket");
+  return url;
 }

@@ -17,6 +17,8 @@ export interface LinkOptions {
   WebSocket?: typeof WebSocket;
 }
 
+export type Nodes = [URL, ...URL[]];
+
 export interface Listener {
   /** Every response, in order, before its request settles. */
   heard(response: Response): void;
@@ -40,7 +42,8 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 
 export class Link {
-  readonly #url: URL;
+  /** The nodes of one group. The one that is in use, or is to be tried next, comes first. */
+  #urls: Nodes;
   readonly #options: LinkOptions;
   readonly #listener: Listener;
   readonly #pending = new Map<number, Pending>();
@@ -50,16 +53,20 @@ export class Link {
   #heartbeat: ReturnType<typeof setInterval> | undefined;
   #end: MusterError | undefined;
 
-  constructor(url: URL, options: LinkOptions, listener: Listener) {
-    this.#url = url;
+  constructor(urls: Nodes, options: LinkOptions, listener: Listener) {
+    this.#urls = urls;
     this.#options = options;
     this.#listener = listener;
+  }
+
+  get url(): URL {
+    return this.#urls[0];
   }
 
   /** Tries again and again for `patienceMs`, unless trying again cannot help. */
   async open(patienceMs = this.#options.connectTimeoutMs ?? 10_000): Promise<void> {
     const deadline = performance.now() + patienceMs;
-    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+    for (let pause = FIRST_PAUSE_MS, tried = 1; ; tried++) {
       try {
         await this.#greet(await this.#token());
         return;
@@ -67,7 +74,11 @@ export class Link {
         if (!(error instanceof MusterError)) throw error;
         const passing = error.code === "unreachable" || error.retryAfterMs !== undefined;
         if (!passing || performance.now() >= deadline) throw error;
+        const [failed, next, ...others] = this.#urls;
+        if (next) this.#urls = [next, ...others, failed];
+        if (tried % this.#urls.length > 0) continue;
         await sleep((error.retryAfterMs ?? 0) + pause * Math.random());
+        pause = Math.min(2 * pause, LONGEST_PAUSE_MS);
       }
     }
   }
@@ -109,7 +120,7 @@ export class Link {
 
   #greet(token: string): Promise<void> {
     if (this.#end) throw this.#end;
-    const socket = new (this.#options.WebSocket ?? WebSocket)(this.#url, "muster.json");
+    const socket = new (this.#options.WebSocket ?? WebSocket)(this.url, "muster.json");
     return new Promise((resolve, reject) => {
       const fail = (error: MusterError): void => {
         clearTimeout(timer);
@@ -117,7 +128,7 @@ export class Link {
         reject(error);
       };
       const silent = (): void => {
-        fail(unreachable(`${this.#url.host} is down, or does not allow this page's origin`));
+        fail(unreachable(`${this.url.host} is down, or does not allow this page's origin`));
       };
       const timer = setTimeout(silent, HEARTBEAT_MS);
       socket.onerror = socket.onclose = silent;

@@ -6,6 +6,6 @@ import { Client, type Options } from "./client.js";
 
 export { MusterError } from "./error.js";
 
-export function connect(address: string, options: Options): Promise<Client> {
+export function connect(address: string | string[], options: Options): Promise<Client> {
   return Client.open(address, { WebSocket: NodeSocket as unknown as typeof WebSocket, ...options });
 }
