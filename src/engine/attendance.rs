@@ -98,6 +98,11 @@ impl Shard {
         Ok(Step::Written)
     }
 
+    pub(super) fn restore_departure(&mut self, slot: u32, players: &[String], at: Time) {
+        self.hosted[slot as usize].depart(players);
+        self.free_players(slot, players, at);
+    }
+
     pub(super) fn free_players(&mut self, slot: u32, players: &[String], at: Time) {
         let game = &self.hosted[slot as usize].game;
         for player in players {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::directory::{Digest, Ending, KnownMatch};
 use super::matches::{Match, Stage};
 use super::request::{Served, Step};
-use super::{Effect, Hold, Origin, Shard};
+use super::{Effect, Origin, Shard};
 use crate::model::{Caller, Key, MatchId, Role, Roster, Stub, Ticket, Time, limits};
 use crate::wire::journal::{Fact, Finished};
 use crate::wire::{Body, Code, MatchResult, Problem, Reason};
@@ -87,9 +87,6 @@ impl Shard {
         let players: Box<[Key]> = game.players().map(Key::of).collect();
         for (ticket, players) in by_ticket(game, &players) {
             Stub { key: ticket.key, roster: Roster::of(players.iter().copied()) }.pack(&mut stubs);
-            if self.sharing.is_some() {
-                self.out.holds.freed.extend(players.iter().map(|&player| Hold::of(ticket, player)));
-            }
         }
         let MatchResult { ranks, leavers, .. } = result.unwrap_or_default();
         let server = game.server.as_ref().map(|server| server.id.clone()).unwrap_or_default();
@@ -109,6 +106,7 @@ impl Shard {
         };
         let ending = Ending::of(&finished);
         self.record(Fact::Finished(finished));
+        self.free_last_seats(slot, &players);
         self.stop_backfill(slot);
         self.give_up_berth(slot, reason != Reason::LeaseExpired);
         self.after_writes(Effect::FreeMatch { slot, ending, players });

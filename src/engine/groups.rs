@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::directory::player_keys;
 use super::join::player_busy;
 use super::matches::Stage;
 use super::{Origin, Shard};
@@ -24,8 +25,8 @@ pub struct Hold {
 #[derive(Clone, Debug, Default)]
 pub struct Holds {
     pub taken: Vec<Hold>,
-    /// One that has ended already, or is another ticket's by now, changes nothing.
-    pub freed: Vec<Hold>,
+    /// Players. Each hold is freed once, in a later write than the one that took it.
+    pub freed: Vec<Key>,
 }
 
 /// A shard's part. It has none on a node that is in no cluster.
@@ -55,37 +56,35 @@ impl Sharing {
     }
 }
 
-impl Hold {
-    pub(super) fn of(ticket: &Ticket, player: Key) -> Self {
-        Self { player, ticket: ticket.key, home: ticket.home }
-    }
-
-    fn all(ticket: &Ticket) -> impl Iterator<Item = Self> {
-        ticket.player_ids().map(|player| Self::of(ticket, Key::of(player)))
-    }
-}
-
 impl Shard {
     pub(super) fn take_holds(&mut self, slot: u32) {
         if self.sharing.is_some() {
-            self.out.holds.taken.extend(Hold::all(&self.entries[slot as usize].ticket));
+            let (ticket, home) = (&self.entries[slot as usize].ticket, self.id);
+            let hold = |player| Hold { player, ticket: ticket.key, home };
+            self.out.holds.taken.extend(player_keys(ticket).into_iter().map(hold));
         }
     }
 
     pub(super) fn free_holds(&mut self, slot: u32) {
         if self.sharing.is_some() {
-            self.out.holds.freed.extend(Hold::all(&self.entries[slot as usize].ticket));
+            self.out.holds.freed.extend(player_keys(&self.entries[slot as usize].ticket));
         }
     }
 
-    /// For some players of the match in this slot.
+    /// For those who leave the match in this slot, unless they have left it before.
     pub(super) fn free_seats(&mut self, slot: u32, players: &[String]) {
+        let departed = self.hosted[slot as usize].depart(players).iter();
+        self.out.holds.freed.extend(departed.filter(|_| self.sharing.is_some()));
+    }
+
+    /// For the rest, when that match ends. `players` are all who have had a seat.
+    pub(super) fn free_last_seats(&mut self, slot: u32, players: &[Key]) {
         if self.sharing.is_some() {
-            let tickets = self.hosted[slot as usize].game.tickets.iter();
-            for ticket in tickets {
-                let members = players.iter().filter(|id| ticket.member_named(id).is_some());
-                self.out.holds.freed.extend(members.map(|id| Hold::of(ticket, Key::of(id))));
-            }
+            let mut departed = self.hosted[slot as usize].departed.clone();
+            // Backfill can seat a player who has left again, so each departure counts once.
+            let stayed =
+                |player: &&Key| departed.extract_if(.., |gone| gone == *player).next().is_none();
+            self.out.holds.freed.extend(players.iter().filter(stayed));
         }
     }
 

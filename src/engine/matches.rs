@@ -9,7 +9,7 @@ use super::capacity::Berth;
 use super::directory::Digest;
 use super::ready::Check;
 use super::{Attempt, Peer, Request, Shard, Timer};
-use crate::model::{Caller, MatchId, Role, ShardId, Sites, Ticket, Time};
+use crate::model::{Caller, Key, MatchId, Role, ShardId, Sites, Ticket, Time};
 use crate::wire::{self, Reason};
 
 #[derive(Clone, Debug)]
@@ -71,6 +71,8 @@ pub(super) struct Hosted {
     pub attempts: u32,
     /// Requests that wait for it to end.
     pub parked: Vec<Request>,
+    /// The players whose leaving has been written.
+    pub departed: Vec<Key>,
 }
 
 /// It changes when a record is written. Nobody is told until that is durable.
@@ -93,7 +95,20 @@ impl Hosted {
             berth,
             attempts: 0,
             parked: Vec::new(),
+            departed: Vec::new(),
         }
+    }
+
+    /// Notes that players leave, and returns those of them who had a seat to leave.
+    pub fn depart(&mut self, players: &[String]) -> &[Key] {
+        let earlier = self.departed.len();
+        for player in players {
+            let (key, seated) = (Key::of(player), self.game.players().filter(|id| id == player));
+            if seated.count() > self.departed.iter().filter(|&&gone| gone == key).count() {
+                self.departed.push(key);
+            }
+        }
+        &self.departed[earlier..]
     }
 
     /// The latest attempt, if there has been one.

@@ -108,7 +108,7 @@ impl Recovery {
                 let (shard, slot) = self
                     .host_of(match_id(left.match_id)?)
                     .ok_or(Illegal("a leaver with no match"))?;
-                shard.free_players(slot, std::slice::from_ref(&left.player), at);
+                shard.restore_departure(slot, std::slice::from_ref(&left.player), at);
             }
             Fact::Arrived(arrived) => {
                 let (shard, slot) = self
@@ -116,7 +116,7 @@ impl Recovery {
                     .ok_or(Illegal("a roster with no match"))?;
                 shard.hosted[slot as usize].stage =
                     Stage::Running(Some(Digest::of(&[], &arrived.absent)));
-                shard.free_players(slot, &arrived.absent, at);
+                shard.restore_departure(slot, &arrived.absent, at);
             }
             Fact::BackfillAsked(asked) => {
                 let (shard, slot) = self

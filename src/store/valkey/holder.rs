@@ -12,7 +12,7 @@ use redis::{Connection, FromRedisValue, Pipeline, RedisResult, Script};
 
 use super::Group;
 use super::group::text_of;
-use crate::engine::{Hold, Holds};
+use crate::engine::Holds;
 use crate::model::Key;
 use crate::store::{Chain, Ended, Head, Step, Term};
 
@@ -289,15 +289,8 @@ impl Holder {
 
 impl Change {
     pub fn with(self, Holds { taken, freed }: &Holds) -> Self {
-        let pack = |holds: &[Hold]| {
-            let mut bytes = Vec::with_capacity(24 * holds.len());
-            for Hold { player, ticket, .. } in holds {
-                bytes.extend_from_slice(&player.to_bytes());
-                bytes.extend_from_slice(&ticket.fingerprint().to_le_bytes());
-            }
-            bytes
-        };
-        Self { taken: pack(taken), freed: pack(freed), ..self }
+        let taken = taken.iter().flat_map(|hold| hold.player.to_bytes()).collect();
+        Self { taken, freed: freed.iter().flat_map(|player| player.to_bytes()).collect(), ..self }
     }
 }
 

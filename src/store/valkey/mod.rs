@@ -7,7 +7,7 @@
 //! | `muster:GROUP:state` | The [`super::Head`], and until when the group keeps its players |
 //! | `muster:GROUP:files` | Each file's id, by its name |
 //! | `muster:GROUP:file:ID` | A stream of the file's writes. An entry's id is the offset of its end |
-//! | `muster:GROUP:holds` | The ticket of each player that the group holds |
+//! | `muster:GROUP:holds` | The digests of the players that the group holds |
 //! | `muster:GROUP:lost` | The players that other groups have taken from it |
 //!
 //! `step.lua` makes every change to a group's keys.

@@ -5,25 +5,23 @@
 local before, after, action, name, argument, data, taken, freed, acknowledged,
       group, number, release_after = unpack(ARGV)
 
--- A hold is a player's digest, then half of their ticket's.
-local PLAYER, HOLD = 16, 24
+-- `taken` and `freed` are players' digests, end to end.
+local DIGEST = 16
 -- Lua passes at most 8,000 arguments to a call.
-local HOLDS_PER_CALL = 1000
+local PLAYERS_PER_CALL = 2000
 
 local function key(owner, part)
   return 'muster:' .. owner .. ':' .. part
 end
 
--- Calls `each` with the players and the tickets of some holds at a time.
-local function in_parts(holds, each)
-  for first = 1, #holds, HOLD * HOLDS_PER_CALL do
-    local players, tickets, count = {}, {}, 0
-    for at = first, math.min(#holds, first + HOLD * HOLDS_PER_CALL - 1), HOLD do
-      count = count + 1
-      players[count] = string.sub(holds, at, at + PLAYER - 1)
-      tickets[count] = string.sub(holds, at + PLAYER, at + HOLD - 1)
-    end
-    each(players, tickets)
+-- Calls `each` with a list of some of the players at a time.
+local function in_parts(digests, each)
+  for first = 1, #digests, DIGEST * PLAYERS_PER_CALL do
+    local count = math.min(PLAYERS_PER_CALL, (#digests - first + 1) / DIGEST)
+    local players = { struct.unpack(string.rep('c16', count), digests, first) }
+    -- The last value is where it stopped.
+    players[count + 1] = nil
+    each(players)
   end
 end
 
@@ -44,10 +42,10 @@ for _, other in ipairs(#taken > 0 and redis.call('HKEYS', 'muster:groups') or {}
   if other ~= group then
     local gone = tonumber(redis.call('HGET', key(other, 'state'), 'keeps_until') or 0) < now
     in_parts(taken, function(players)
-      for place, ticket in ipairs(redis.call('HMGET', key(other, 'holds'), unpack(players))) do
-        if ticket and gone then
+      for place, held in ipairs(redis.call('SMISMEMBER', key(other, 'holds'), unpack(players))) do
+        if held == 1 and gone then
           table.insert(abandoned, { other, players[place] })
-        elseif ticket then
+        elseif held == 1 then
           table.insert(busy, players[place])
         end
       end
@@ -82,7 +80,7 @@ end
 
 for _, loss in ipairs(abandoned) do
   local other, player = unpack(loss)
-  redis.call('HDEL', key(other, 'holds'), player)
+  redis.call('SREM', key(other, 'holds'), player)
   redis.call('SADD', key(other, 'lost'), player)
   redis.call('HSET', key(other, 'state'), 'raided', 1)
 end
@@ -91,24 +89,11 @@ for _, player in ipairs(busy) do
   redis.call('SADD', lost, player)
 end
 
-in_parts(taken, function(players, tickets)
-  local fields = {}
-  for place = 1, #players do
-    fields[2 * place - 1], fields[2 * place] = players[place], tickets[place]
-  end
-  redis.call('HSET', holds, unpack(fields))
+in_parts(taken, function(players)
+  redis.call('SADD', holds, unpack(players))
 end)
-in_parts(freed, function(players, tickets)
-  local ended, count = {}, 0
-  for place, ticket in ipairs(redis.call('HMGET', holds, unpack(players))) do
-    if ticket == tickets[place] then
-      count = count + 1
-      ended[count] = players[place]
-    end
-  end
-  if count > 0 then
-    redis.call('HDEL', holds, unpack(ended))
-  end
+in_parts(freed, function(players)
+  redis.call('SREM', holds, unpack(players))
   if redis.call('EXISTS', lost) == 1 then
     redis.call('SREM', lost, unpack(players))
   end
