@@ -26,6 +26,7 @@ impl Shard {
         let (queue, region) = (self.rules.queue_of(self.id), self.rules.region_of(self.id));
         let tickets = proposal.picks.iter().map(|pick| &*pick.listing.ticket);
         tickets.clone().for_each(Ticket::warm);
+        self.warm_entries(tickets.clone());
         let listed =
             !self.is_paused() && proposal.picks.iter().all(|pick| self.lists(&pick.listing));
         let fills = matches!(proposal.kind, Kind::Backfill(_));

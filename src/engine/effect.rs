@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Attempt, Input, Order, Origin, Output, Reply, Shard};
-use super::{capacity, directory, matches, offer, party, registry, request, void};
+use super::{capacity, directory, matches, offer, party, registry, request, void, warm};
 use crate::model::{Date, Key, MatchId, ShardId, Time};
 use crate::wire::journal::{Fact, PauseChanged, Record};
 use crate::wire::{self, Body, Reason};
@@ -85,36 +85,45 @@ impl Shard {
     }
 
     pub(super) fn apply_effects(&mut self) {
-        while let Some((_, at, effect)) =
-            self.effects.pop_front_if(|(needs, ..)| *needs <= self.durable)
-        {
-            self.notice_delay(at);
-            match effect {
-                Effect::Open { slot, joiner } => self.acknowledge(slot, joiner),
-                Effect::Release { slot, reason } => self.release(slot, reason, at),
-                Effect::Offer(offer) => self.spread_offer(&offer),
-                Effect::Count(slot) => self.spread_count(slot),
-                Effect::Announce { slot, view } => self.announce(slot, *view),
-                Effect::Return { slot, setback } => self.return_tickets(slot, &setback, at),
-                Effect::FreePlayers { slot, players } => self.free_players(slot, &players, at),
-                Effect::ReviewSeats(slot) => self.review_seats(slot, at),
-                Effect::Welcome(game, count) => self.welcome(&game, count, at),
-                Effect::FreeMatch { slot, ending, players } => {
-                    self.free_match(slot, ending, &players, at)
-                }
-                Effect::Order(order) => self.send_order(order),
-                Effect::Revoke(attempt) => self.send_revocation(attempt),
-                Effect::Revoked(host, attempt) => {
-                    self.out.actions.push(Output::Send(host, Input::Reply(attempt, Reply::Revoked)))
-                }
-                Effect::Vacate(id, berth) => self.vacate(id, berth),
-                Effect::Enlist(server) => self.enlist(&server),
-                Effect::Dismiss(server) => self.dismiss(*server),
-                Effect::Regroup { slot, change } => self.regroup(slot, *change),
-                Effect::Pause(origin, change, date) => self.apply_pause(origin, &change, date),
-                Effect::Answer(origin, body) => self.answer(origin, *body),
-                Effect::Done(origin) => self.done(origin),
+        loop {
+            let next = self.effects.iter().take(warm::EFFECTS);
+            let due = next.take_while(|(needs, ..)| *needs <= self.durable).count();
+            if due == 0 {
+                return;
             }
+            self.warm_effects(due);
+            (0..due).for_each(|_| self.apply_next_effect());
+        }
+    }
+
+    fn apply_next_effect(&mut self) {
+        let (_, at, effect) = self.effects.pop_front().expect("it is due");
+        self.notice_delay(at);
+        match effect {
+            Effect::Open { slot, joiner } => self.acknowledge(slot, joiner),
+            Effect::Release { slot, reason } => self.release(slot, reason, at),
+            Effect::Offer(offer) => self.spread_offer(&offer),
+            Effect::Count(slot) => self.spread_count(slot),
+            Effect::Announce { slot, view } => self.announce(slot, *view),
+            Effect::Return { slot, setback } => self.return_tickets(slot, &setback, at),
+            Effect::FreePlayers { slot, players } => self.free_players(slot, &players, at),
+            Effect::ReviewSeats(slot) => self.review_seats(slot, at),
+            Effect::Welcome(game, count) => self.welcome(&game, count, at),
+            Effect::FreeMatch { slot, ending, players } => {
+                self.free_match(slot, ending, &players, at)
+            }
+            Effect::Order(order) => self.send_order(order),
+            Effect::Revoke(attempt) => self.send_revocation(attempt),
+            Effect::Revoked(host, attempt) => {
+                self.out.actions.push(Output::Send(host, Input::Reply(attempt, Reply::Revoked)))
+            }
+            Effect::Vacate(id, berth) => self.vacate(id, berth),
+            Effect::Enlist(server) => self.enlist(&server),
+            Effect::Dismiss(server) => self.dismiss(*server),
+            Effect::Regroup { slot, change } => self.regroup(slot, *change),
+            Effect::Pause(origin, change, date) => self.apply_pause(origin, &change, date),
+            Effect::Answer(origin, body) => self.answer(origin, *body),
+            Effect::Done(origin) => self.done(origin),
         }
     }
 

@@ -70,6 +70,17 @@ impl Entries {
         self.pages.get_mut(slot / PAGE)?[slot % PAGE].as_mut()
     }
 
+    /// Reads what removing an entry would. See [`super::warm`].
+    pub fn warm(&self, slot: usize) {
+        let Link { older, newer, .. } = self.links[slot];
+        let neighbours =
+            [older, newer].map(|slot| self.links.get(slot as usize).map(|link| link.newer));
+        std::hint::black_box((
+            neighbours,
+            self.get(slot).map(|entry| (entry.listed, entry.gateway)),
+        ));
+    }
+
     /// A ticket's own entry. One that nobody holds may have ended, and its slot been reused.
     pub fn of(&self, ticket: &Arc<Ticket>) -> Option<&Entry> {
         self.get(ticket.slot as usize).filter(|entry| Arc::ptr_eq(&entry.ticket, ticket))
@@ -159,7 +170,7 @@ impl Entries {
     }
 
     fn move_cursors(&mut self, from: u32, to: u32) {
-        self.cursors = self.cursors.map(|slot| if slot == from { to } else { slot });
+        self.cursors.iter_mut().for_each(|slot| *slot = if *slot == from { to } else { *slot });
     }
 }
 

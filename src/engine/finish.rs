@@ -83,6 +83,7 @@ impl Shard {
     pub(super) fn finish(&mut self, slot: u32, reason: Reason, result: Option<MatchResult>) {
         self.enter(slot, Stage::Ending, None);
         let game = &self.hosted[slot as usize].game;
+        game.warm();
         let mut stubs = Vec::with_capacity(32 * game.seats.len());
         let players: Box<[Key]> = game.players().map(Key::of).collect();
         for (ticket, players) in by_ticket(game, &players) {

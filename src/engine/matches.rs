@@ -161,7 +161,12 @@ impl Shard {
 
 impl Match {
     pub fn view(&self) -> wire::Match {
-        let team = |name: &String| wire::Team { name: name.clone(), ..Default::default() };
+        let size = self.seats.len().div_ceil(self.venue.teams.len());
+        let team = |name: &String| wire::Team {
+            name: name.clone(),
+            players: Vec::with_capacity(size),
+            bots: 0,
+        };
         let mut teams: Vec<_> = self.venue.teams.iter().map(team).collect();
         teams.iter_mut().zip(&self.bots).for_each(|(team, &bots)| team.bots = bots.into());
         for seat in &self.seats {

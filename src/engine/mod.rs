@@ -52,6 +52,7 @@ mod start;
 mod status;
 mod tally;
 mod void;
+mod warm;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};

@@ -123,6 +123,7 @@ impl Shard {
 
     /// Tells the followers of this home's tickets their match, and forgets the tickets.
     pub(super) fn seat(&mut self, game: &Match, mut view: Option<wire::Match>) {
+        self.warm_entries(game.tickets.iter().map(|ticket| &**ticket));
         for group in self.listeners(game).chunk_by(|a, b| a.0 == b.0) {
             let mut view = view.take().unwrap_or_else(|| game.view());
             self.issue_passes(&mut view, |seat| {

@@ -7,12 +7,16 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use smallvec::SmallVec;
+
 use super::{Queue, Rules, Ticket, limits};
 use crate::rating::{Model, Skill};
 use crate::wire::{self, journal::StoredRating};
 
 /// In place of a queue's number: the caller gave the rating.
 const GIVEN: u8 = limits::QUEUES as u8;
+
+pub(super) type Cells = SmallVec<[Cell; 1]>;
 
 #[derive(Debug)]
 pub(super) struct Cell {
@@ -27,12 +31,12 @@ pub(super) struct Cell {
 
 impl Cell {
     /// A ticket's cells. Its ids are its own and then each member's, end to end.
-    pub fn all(request: &wire::Ticket, rules: &Rules) -> Box<[Self]> {
+    pub fn all(request: &wire::Ticket, rules: &Rules) -> Cells {
         let queues = || {
             let named = |queue: &&std::sync::Arc<Queue>| request.queues.contains(&queue.name);
             rules.queues.iter().filter(named).map(|queue| queue.number)
         };
-        let (mut cells, mut further) = (Vec::with_capacity(request.players.len()), Vec::new());
+        let (mut cells, mut further) = (Cells::with_capacity(request.players.len()), Vec::new());
         let mut id_start = request.id.len() as u16;
         for player in &request.players {
             let cell = |queue| {
@@ -57,8 +61,8 @@ impl Cell {
             }
             id_start += player.id.len() as u16;
         }
-        cells.append(&mut further);
-        cells.into()
+        cells.extend(further);
+        cells
     }
 
     pub fn id(&self) -> Range<usize> {

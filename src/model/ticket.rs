@@ -1,9 +1,13 @@
 //! A ticket as the shards share it. It is packed tightly, because a node holds millions.
+//! One with a single player and ids of the usual length is one allocation, of three cache lines.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU8, AtomicU16, Ordering};
 
-use super::member::Cell;
+use arrayvec::ArrayString;
+use smallvec::SmallVec;
+
+use super::member::{Cell, Cells};
 use super::{Choices, Key, Queue, Roster, Rules, ShardId, Sites, Stub, Time, Wishes};
 use crate::claim::Word;
 use crate::wire;
@@ -22,13 +26,39 @@ pub struct Ticket {
     /// The region that it would rather play in. Its home moves it with its latencies.
     pub region: AtomicU8,
     size: u8,
-    pub(super) cells: Box<[Cell]>,
+    pub(super) cells: Cells,
     pub wishes: Option<Box<Wishes>>,
     /// The ticket's id, then each member's.
-    ids: Box<str>,
+    ids: Ids,
     /// Whole milliseconds, rounded up: a row per member and a column per data centre of the node.
     /// The home shard overwrites a row when its player probes again.
-    latency: Box<[AtomicU16]>,
+    latency: SmallVec<[AtomicU16; 8]>,
+}
+
+#[derive(Debug)]
+enum Ids {
+    /// Two UUIDs fit.
+    Short(ArrayString<72>),
+    Long(Box<str>),
+}
+
+impl Ids {
+    fn join<'a>(ids: impl Iterator<Item = &'a str> + Clone) -> Self {
+        let mut short = ArrayString::new();
+        if ids.clone().all(|id| short.try_push_str(id).is_ok()) {
+            return Self::Short(short);
+        }
+        let mut long = String::with_capacity(ids.clone().map(str::len).sum());
+        long.extend(ids);
+        Self::Long(long.into())
+    }
+
+    fn as_str(&self) -> &str {
+        match self {
+            Self::Short(ids) => ids,
+            Self::Long(ids) => ids,
+        }
+    }
 }
 
 impl Ticket {
@@ -41,10 +71,9 @@ impl Ticket {
         rules: &Rules,
     ) -> Self {
         let players = &request.players;
-        let id_bytes = players.iter().map(|player| player.id.len()).sum::<usize>();
-        let mut ids = String::with_capacity(request.id.len() + id_bytes);
-        ids.push_str(&request.id);
-        ids.extend(players.iter().map(|player| &*player.id));
+        let ids = Ids::join(
+            std::iter::once(&*request.id).chain(players.iter().map(|player| &*player.id)),
+        );
         let (size, cells) = (players.len() as u8, Cell::all(request, rules));
         let reports = players.len() * rules.datacenters.len();
         let latency = (0..reports).map(|_| AtomicU16::new(UNMEASURED)).collect();
@@ -58,7 +87,7 @@ impl Ticket {
             size,
             cells,
             wishes: Wishes::of(players).map(Box::new),
-            ids: ids.into(),
+            ids,
             latency,
         };
         for (member, player) in players.iter().enumerate() {
@@ -67,20 +96,17 @@ impl Ticket {
         ticket
     }
 
-    /// Reads each of the ticket's allocations. Called on several tickets in a row, it lets their
-    /// cache misses overlap, where the work that follows would take them one at a time.
+    /// Reads each of the ticket's cache lines. Called on several tickets in a row, it lets their
+    /// misses overlap, where the work that follows would take them one at a time.
     pub fn warm(&self) {
-        let latency = self.latency.first().map(|ms| ms.load(Ordering::Relaxed));
-        std::hint::black_box((
-            self.cells[0].id(),
-            self.ids.bytes().next(),
-            self.ids.bytes().last(),
-            latency,
-        ));
+        let (ids, latency) = (self.ids.as_str().as_bytes(), self.latency.first());
+        let latency = latency.map(|ms| ms.load(Ordering::Relaxed));
+        let ends = [ids[0], ids[ids.len() / 2], ids[ids.len() - 1]];
+        std::hint::black_box((self.slot, self.key, self.cells[0].id(), ends, latency));
     }
 
     pub fn id(&self) -> &str {
-        &self.ids[..self.cells[0].id().start]
+        &self.ids.as_str()[..self.cells[0].id().start]
     }
 
     pub fn size(&self) -> usize {
@@ -88,7 +114,7 @@ impl Ticket {
     }
 
     pub fn player_id(&self, member: usize) -> &str {
-        &self.ids[self.cells[member].id()]
+        &self.ids.as_str()[self.cells[member].id()]
     }
 
     pub fn player_ids(&self) -> impl ExactSizeIterator<Item = &str> {
