@@ -14,10 +14,9 @@ use crate::door::{self, Auth, Reception, Secret, Socket, http, quic, tcp, websoc
 use crate::engine::{Keys, Recovery, Shard};
 use crate::fleet::{self, Webhook};
 use crate::model::{Date, ShardId};
-use crate::players::Follower;
 use crate::runtime::{self, Hub, Worker, tokio_runtime};
 use crate::store::valkey::Holder;
-use crate::store::{self, Folder, Opened, PlayerStore, Retention};
+use crate::store::{self, Folder, Opened, PlayerSite, PlayerStore, Retention};
 
 /// Ready sockets taken in one pass. The rest wait for the next.
 const EVENTS: usize = 1024;
@@ -41,20 +40,22 @@ impl Node {
 
     /// Goes on from a journal that has been read. In a cluster, `holder` has its lease.
     pub(crate) fn resume(
-        Config { server, rules, webhook, auth, .. }: Config,
+        config: Config,
         mut opened: Opened,
         mut recovery: Recovery,
         holder: Option<Arc<Holder>>,
     ) -> anyhow::Result<Self> {
+        let site = PlayerSite::of(&config)?;
+        let Config { server, rules, webhook, auth, .. } = config;
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
         let auth = Auth::new(secret.clone(), auth)?;
         let webhook = webhook.map(|webhook| Webhook::new(&webhook)).transpose()?;
         let settings = quic::Settings::new(tls.clone(), &secret)?;
 
-        let position = opened.appender.position();
-        let players =
-            PlayerStore::open(&server.data_dir, Arc::clone(&rules), &mut opened.log(), position)?;
-        let (unsaved, bytes) = (players.shelf.saved(), u64::from(server.event_log_mb) << 20);
+        let players = site.open(Arc::clone(&rules), opened.log(), opened.appender.position())?;
+        let position = players.position();
+        opened.appender.skip_to(position)?;
+        let (unsaved, bytes) = (players.saved(), u64::from(server.event_log_mb) << 20);
         // Recovery reads this many in about a second.
         opened.checkpointer.min_segments = 10;
         opened.checkpointer.retention = Some(Retention { unsaved, bytes });
@@ -157,11 +158,7 @@ impl Node {
         end
     }
 
-    fn spawn_services(
-        &mut self,
-        opened: Opened,
-        players: Follower<PlayerStore>,
-    ) -> anyhow::Result<()> {
+    fn spawn_services(&mut self, opened: Opened, players: PlayerStore) -> anyhow::Result<()> {
         let log = opened.log();
         self.spawn("events", move |hub| {
             runtime::serve_events(hub, log);

@@ -13,7 +13,7 @@ use crate::model::Time;
 use crate::node::{self, Node};
 use crate::runtime::Clock;
 use crate::store::valkey::{Group, Holder, ValkeyDisk};
-use crate::store::{Folder, Head, Opened, Shadow, StoreError, Watch};
+use crate::store::{Folder, Head, Opened, PlayerSite, Shadow, StoreError, Watch};
 
 /// How often it reads the head. A handover waits half of this on average.
 const LOOK_INTERVAL: Duration = Duration::from_millis(40);
@@ -35,11 +35,13 @@ pub struct Standby {
     troubled: bool,
 }
 
-/// Checks Valkey, and takes on the cluster's secret and certificate.
+/// Checks Valkey and the player store, and takes on the cluster's secret and certificate.
 pub fn enter(config: &Config, cluster: &Cluster) -> anyhow::Result<Arc<Group>> {
     let group = Group::connect(cluster)?;
     share_keys(&config.server, &group)?;
-    Ok(Arc::new(group))
+    let group = Arc::new(group);
+    PlayerSite::of(config)?.check(&Folder::of(ValkeyDisk::reading(&group)))?;
+    Ok(group)
 }
 
 impl Standby {

@@ -5,6 +5,7 @@ mod check;
 mod demo;
 mod export;
 mod generate;
+mod import;
 mod load;
 mod progress;
 mod replay;
@@ -40,6 +41,8 @@ pub enum Cli {
     Generate(generate::Generate),
     /// Print a trace of the arrivals in a node's journal, even while it runs
     Export(export::Export),
+    /// Move an embedded installation's players to PostgreSQL or a cluster
+    Import(import::Import),
     /// Load a running node, and check that no ticket is lost or matched twice
     Load(load::Load),
     /// Answer latency probes, in a game data centre
@@ -57,6 +60,7 @@ impl Cli {
             Self::Tune(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Export(command) => command.run(),
+            Self::Import(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Beacon(command) => command.run(),
         }

@@ -27,6 +27,7 @@ pub use cluster::Cluster;
 pub use fault::ConfigError;
 use fault::{Fault, require};
 pub use fleet::Webhook;
+pub use players::{Players, Postgres};
 pub use server::{RateLimit, Server, Tls};
 
 use crate::model::{Rules, limits};
@@ -43,6 +44,7 @@ pub struct Config {
     pub webhook: Option<Webhook>,
     pub auth: Option<Auth>,
     pub cluster: Option<Cluster>,
+    pub players: Players,
 }
 
 #[derive(Deserialize)]
@@ -93,6 +95,7 @@ impl File {
         let cluster = cluster.map(cluster::Section::check).transpose();
         let cluster = cluster.map_err(|fault| fault.under("cluster"))?;
         let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
+        let (player_rules, players) = players.check().map_err(|fault| fault.under("players"))?;
         let (regions, datacenters) =
             region::check(region).map_err(|fault| fault.under("region"))?;
         let shards = queue.len() * regions.len();
@@ -115,8 +118,8 @@ impl File {
             fleet,
             reconnect_grace: server.reconnect_grace,
             max_waiting: server.max_waiting,
-            players: players.check().map_err(|fault| fault.under("players"))?,
+            players: player_rules,
         };
-        Ok(Config { server, rules: Arc::new(rules), webhook, auth, cluster })
+        Ok(Config { server, rules: Arc::new(rules), webhook, auth, cluster, players })
     }
 }

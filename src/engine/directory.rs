@@ -33,6 +33,8 @@ pub struct Directory {
     measured: Table<Key, Measurements>,
     /// Spares a join the look-up on a node whose servers measure nothing.
     any_measured: AtomicBool,
+    /// Set by the driver while the player store has too much to save to take ratings in bulk.
+    pub store_is_behind: AtomicBool,
     tickets: Table<Key, Packed>,
     matches: Table<MatchId, KnownMatch>,
     last_match: AtomicU64,
@@ -125,6 +127,7 @@ impl Directory {
             roll_call: Mutex::default(),
             measured: table(stripes),
             any_measured: AtomicBool::new(false),
+            store_is_behind: AtomicBool::new(false),
             tickets: table(stripes),
             matches: table(stripes),
             last_match: AtomicU64::new(last_match),

@@ -164,7 +164,7 @@ impl Shard {
     }
 }
 
-fn overloaded(detail: &str) -> Problem {
+pub(super) fn overloaded(detail: &str) -> Problem {
     Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..Code::Overloaded.because(detail) }
 }
 

@@ -3,8 +3,11 @@
 //! A join takes its players first and asks second. So nothing about them can reach the log between
 //! the question and the answer, and a cancel that follows the join finds a ticket to wait for.
 
+use std::sync::atomic::Ordering;
+
 use prost::Message;
 
+use super::join::overloaded;
 use super::matches::Match;
 use super::request::{Served, Step};
 use super::{Effect, Origin, Output, Shard};
@@ -36,6 +39,7 @@ impl Shard {
                 self.write_join(slot, Joined { stored, ..joined }, origin);
             }
             (Answer::Refused(problem), Some((slot, _))) => self.turn_away(slot, origin, problem),
+            (Answer::Refused(problem), None) => self.refuse(origin, problem),
             (Answer::Player(record), None) => self.answer(origin, Body::Player(record)),
             _ => unreachable!("the player store answers in order"),
         }
@@ -62,6 +66,9 @@ impl Shard {
         });
         let facts = facts.collect::<Result<Vec<_>, _>>()?;
         self.check_backlog()?;
+        if self.directory.store_is_behind.load(Ordering::Relaxed) {
+            return Err(overloaded("the player store is behind"));
+        }
         facts.into_iter().for_each(|fact| self.record(fact));
         self.after_writes(Effect::Done(origin));
         Ok(Step::Written)

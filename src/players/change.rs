@@ -28,6 +28,11 @@ pub fn concerns_players(record: &Record) -> bool {
     }
 }
 
+pub(super) fn players_of(record: &Record) -> Vec<String> {
+    let change = record.fact.clone().and_then(Change::of);
+    change.iter().flat_map(Change::players).cloned().collect()
+}
+
 impl Change {
     pub fn of(fact: Fact) -> Option<Self> {
         match fact {

@@ -145,6 +145,6 @@ impl<S: Shelf> Follower<S> {
 }
 
 /// Stands for a player's id. A collision only keeps two records in order that need not be.
-fn tag(player: &str) -> u64 {
+pub(super) fn tag(player: &str) -> u64 {
     FixedState::default().hash_one(player)
 }

@@ -4,6 +4,7 @@
 //! to know. A driver gives a [`Follower`] each durable record *before* it reports that record
 //! durable to any shard, so whoever has been told of a result finds it counted.
 
+mod backlog;
 mod change;
 mod follower;
 mod profile;
@@ -14,9 +15,10 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+pub use backlog::{Backlog, Unsaved};
 pub use change::concerns_players;
 pub use follower::Follower;
-pub use profile::Profile;
+pub use profile::{Profile, Standing};
 
 use crate::model::{Date, Ticket};
 use crate::wire::journal::StoredRating;
@@ -26,6 +28,16 @@ use crate::wire::{PlayerRecord, Problem};
 pub struct Query {
     pub date: Date,
     pub about: About,
+}
+
+impl Query {
+    pub fn players(&self) -> impl Iterator<Item = &str> {
+        let (ticket, player) = match &self.about {
+            About::Ticket(ticket) => (Some(ticket), None),
+            About::Player(player) => (None, Some(player.as_str())),
+        };
+        ticket.into_iter().flat_map(|ticket| ticket.player_ids()).chain(player)
+    }
 }
 
 #[derive(Debug)]

@@ -11,37 +11,37 @@ use crate::rating::{CALIBRATION_GAMES, Model, Skill};
 use crate::wire;
 
 const DAY: Duration = Duration::from_hours(24);
-/// The size of a packed [`Step`].
+/// The size of a packed [`Step`]. PostgreSQL's view of history unpacks them too.
 const STEP_BYTES: usize = 22;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Profile {
     #[prost(message, repeated, tag = 1)]
-    standings: Vec<Standing>,
+    pub standings: Vec<Standing>,
     /// Offences not yet forgiven, as of the latest.
     #[prost(uint32, tag = 2)]
-    strikes: u32,
+    pub strikes: u32,
     #[prost(uint64, tag = 3)]
-    locked_until: u64,
+    pub locked_until: u64,
 }
 
 /// A player in one queue.
 #[derive(Clone, PartialEq, Message)]
-struct Standing {
+pub struct Standing {
     #[prost(string, tag = 1)]
-    queue: String,
+    pub queue: String,
     #[prost(double, tag = 2)]
-    rating: f64,
+    pub rating: f64,
     #[prost(double, tag = 3)]
-    uncertainty: f64,
+    pub uncertainty: f64,
     #[prost(uint32, tag = 4)]
-    games: u32,
+    pub games: u32,
     /// The date of the last step.
     #[prost(uint64, tag = 5)]
-    changed: u64,
+    pub changed: u64,
     /// Packed steps, oldest first. Most readers skip them.
     #[prost(bytes, tag = 6)]
-    history: Vec<u8>,
+    pub history: Vec<u8>,
 }
 
 /// One change to a rating.
@@ -65,9 +65,25 @@ pub(super) enum Cause {
 }
 
 impl Profile {
+    pub fn standing(&self, queue: &str) -> Option<&Standing> {
+        self.standings.iter().find(|standing| standing.queue == queue)
+    }
+
+    /// Takes those of `other`'s standings that are no older than its own, and the later lock.
+    pub fn merge(&mut self, other: &Self) {
+        for new in &other.standings {
+            if self.standing(&new.queue).is_none_or(|old| old.changed <= new.changed) {
+                self.standings.retain(|old| old.queue != new.queue);
+                self.standings.push(new.clone());
+            }
+        }
+        if other.locked_until > self.locked_until {
+            (self.strikes, self.locked_until) = (other.strikes, other.locked_until);
+        }
+    }
+
     pub(super) fn skill(&self, queue: &str, model: Model, date: Date) -> Skill {
-        let standing = self.standings.iter().find(|standing| standing.queue == queue);
-        standing.map_or(model.newcomer(), |standing| standing.skill(model, date))
+        self.standing(queue).map_or(model.newcomer(), |standing| standing.skill(model, date))
     }
 
     pub(super) fn take_step(&mut self, queue: &str, step: Step, rules: &PlayerRules) {

@@ -96,6 +96,14 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
         "One write and sync of the journal, since the node started",
         quantiles(&none, &sync_times),
     );
+    let lag = |position: &AtomicU64| {
+        let end = hub.durable.load(Ordering::Relaxed);
+        [(Labels::new(), end.saturating_sub(position.load(Ordering::Relaxed)) as f64)].into_iter()
+    };
+    let help = "Records of the journal after the player store's last save";
+    page.gauge("player_store_lag_records", help, lag(&hub.players.saved));
+    let up = [(Labels::new(), hub.players.up.load(Ordering::Relaxed).into())].into_iter();
+    page.gauge("player_store_up", "1 unless joins that need the player store are refused", up);
 
     if let Some(holder) = &hub.holder {
         let one = |value| [(Labels::new(), value)].into_iter();

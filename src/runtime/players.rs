@@ -3,6 +3,7 @@
 //! Each pass takes the records before the questions. A question that was asked because a record
 //! is durable therefore finds that record noted.
 
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -11,18 +12,15 @@ use super::Hub;
 use super::hub::Mail;
 use crate::engine::Input;
 use crate::model::ShardId;
-use crate::players::{Follower, Query};
+use crate::players::Query;
 use crate::store::{PlayerStore, StoreError};
 use crate::wire::journal::Record;
 
-/// A backlog is applied this many profiles at a time, with a rest between, so that a burst of
-/// results takes neither the thread nor its core from joins for more than half a millisecond.
-const SLICE: usize = 96;
+/// Between two slices of the store's own work.
 const REST: Duration = Duration::from_millis(1);
-/// With this many records in the backlog, slices grow.
-const BACKLOG_PER_SLICE: usize = 4000;
-/// How often an idle follower learns how far the log has gone.
-const IDLE: Duration = Duration::from_secs(1);
+/// How often an idle store learns how far the log has gone. A shared one saves that, so that a node
+/// that takes over has little to read.
+const IDLE: Duration = Duration::from_millis(100);
 /// Records that may wait for the thread before the journal does, and so joins are refused.
 const MAX_UNSEEN: usize = 100_000;
 
@@ -31,6 +29,11 @@ pub(super) struct Desk {
     tray: Mutex<Tray>,
     filled: Condvar,
     emptied: Condvar,
+    /// Set if the thread always returns within its store's timeout, so the journal need not wait.
+    prompt: AtomicBool,
+    /// The store's position and state, for metrics.
+    pub saved: AtomicU64,
+    pub up: AtomicBool,
 }
 
 #[derive(Default)]
@@ -50,7 +53,10 @@ impl Desk {
         hub: &Hub,
     ) {
         let mut tray = self.tray.lock();
-        while tray.records.len() > MAX_UNSEEN && !hub.is_stopping() {
+        while tray.records.len() > MAX_UNSEEN
+            && !self.prompt.load(Ordering::Relaxed)
+            && !hub.is_stopping()
+        {
             self.emptied.wait_for(&mut tray, IDLE);
         }
         tray.records.extend(records);
@@ -81,20 +87,25 @@ impl Desk {
     }
 }
 
-pub fn follow_players(hub: &Hub, mut follower: Follower<PlayerStore>) -> Result<(), StoreError> {
-    let mut tray = Tray::default();
+pub fn follow_players(hub: &Hub, mut store: PlayerStore) -> Result<(), StoreError> {
+    let (desk, saved) = (&hub.players, store.saved());
+    desk.prompt.store(store.rereads(), Ordering::Relaxed);
+    let (mut tray, mut answers) = (Tray::default(), Vec::new());
     let mut outboxes: Vec<Vec<Mail>> = hub.mailboxes.iter().map(|_| Vec::new()).collect();
     while !hub.is_stopping() {
-        hub.players.take(&mut tray, if follower.backlog() > 0 { REST } else { IDLE });
-        tray.records.drain(..).for_each(|(position, record)| follower.note(position, record));
-        follower.skip_to(tray.position);
-        for (shard, query) in tray.queries.drain(..) {
-            let answer = Input::Fetched(follower.answer(query)?);
-            outboxes[hub.worker_of(shard)].push(Mail::Input(shard, answer));
+        let busy = store.work()?;
+        desk.saved.store(saved.load(Ordering::Relaxed), Ordering::Relaxed);
+        desk.up.store(store.is_up(), Ordering::Relaxed);
+        hub.directory.store_is_behind.store(store.is_behind(), Ordering::Relaxed);
+
+        desk.take(&mut tray, if busy { REST } else { IDLE });
+        store.note(tray.records.drain(..), tray.position);
+        let (shards, queries): (Vec<_>, _) = tray.queries.drain(..).unzip();
+        store.answer(queries, &mut answers)?;
+        for (shard, answer) in shards.into_iter().zip(answers.drain(..)) {
+            outboxes[hub.worker_of(shard)].push(Mail::Input(shard, Input::Fetched(answer)));
         }
         hub.post_all(&mut outboxes);
-        follower.work(SLICE * (1 + follower.backlog() / BACKLOG_PER_SLICE))?;
-        PlayerStore::keep_up(&mut follower)?;
     }
     Ok(())
 }

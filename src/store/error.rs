@@ -34,6 +34,10 @@ pub enum StoreError {
     OutOfStep(PathBuf),
     #[error("the records that come next have been trimmed from the log")]
     Trimmed,
+    #[error(
+        "the player store has followed this journal to position {position}, and it ends at {end}: it was rewound. The next start goes on from {position}"
+    )]
+    Ahead { position: u64, end: u64 },
     #[error(transparent)]
     Illegal(#[from] Illegal),
 }

@@ -10,6 +10,7 @@ use super::format;
 use crate::model::Time;
 
 const DRAFT: &str = ".draft";
+const NOTE: &str = ".note";
 /// A few seconds of log at full load.
 const SEGMENT_BYTES: usize = 16 << 20;
 
@@ -106,6 +107,27 @@ impl Folder {
         let names = self.disk.list().at(self.disk.path())?;
         let mut drafts = names.iter().filter(|name| name.ends_with(DRAFT));
         drafts.try_for_each(|name| self.disk.remove(name).at(&self.disk.path().join(name)))
+    }
+
+    /// The text of a note, if it has been written.
+    pub(super) fn note(&self, subject: &str) -> Result<Option<String>, StoreError> {
+        let name = format!("{subject}{NOTE}");
+        match self.disk.read(&name).and_then(std::io::read_to_string) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            text => text.map(Some).at(&self.disk.path().join(name)),
+        }
+    }
+
+    pub(super) fn write_note(&self, subject: &str, text: &str) -> Result<(), StoreError> {
+        let (draft, name) = (format!("{subject}{DRAFT}"), format!("{subject}{NOTE}"));
+        let write = || {
+            let mut file = self.disk.create(&draft)?;
+            file.write_all(text.as_bytes())?;
+            file.sync()?;
+            self.disk.rename(&draft, &name)
+        };
+        write().at(&self.disk.path().join(&name))?;
+        self.sync()
     }
 
     /// Starts a file, with its header. `purpose` keeps concurrent drafts apart.

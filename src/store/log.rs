@@ -44,6 +44,26 @@ impl Log {
         Self::new(Arc::new(Folder::on(LocalDisk::unlocked(data_dir), 0)))
     }
 
+    /// What tells this log from any other, for those who keep a position in it elsewhere. It is made
+    /// when the log's writer first asks.
+    pub fn identity(&self) -> Result<String, StoreError> {
+        const SUBJECT: &str = "identity";
+        self.note(SUBJECT)?.map(Ok).unwrap_or_else(|| {
+            let identity = format!("{:016x}", rand::random::<u64>());
+            self.write_note(SUBJECT, &identity).map(|()| identity)
+        })
+    }
+
+    /// A short text that a follower keeps with the log.
+    pub fn note(&self, subject: &str) -> Result<Option<String>, StoreError> {
+        self.folder.note(subject)
+    }
+
+    /// It is durable on return, and replaces the last in one step.
+    pub fn write_note(&self, subject: &str, text: &str) -> Result<(), StoreError> {
+        self.folder.write_note(subject, text)
+    }
+
     /// The position of the oldest record on disk, if there is any.
     pub fn oldest(&self) -> Result<Option<u64>, StoreError> {
         let mut starts = self.folder.segments()?.into_iter().map(|n| start_of(&self.folder, n));

@@ -31,6 +31,6 @@ pub use format::Batch;
 pub use lease::{Chain, Ended, Head, Step, Watch};
 pub use log::Log;
 pub use open::{Opened, open};
-pub use players::PlayerStore;
+pub use players::{Imported, PlayerSite, PlayerStore};
 pub use shadow::Shadow;
 pub use term::Term;

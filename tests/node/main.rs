@@ -17,7 +17,11 @@ mod http;
 mod load;
 mod parties;
 mod players;
+#[cfg(unix)]
+mod postgres;
 mod ready_checks;
 mod replay;
+#[cfg(unix)]
+mod stores;
 mod valkey;
 mod webhook;

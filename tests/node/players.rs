@@ -10,15 +10,15 @@ use crate::client::connect;
 use crate::harness::{DUEL, Server, eventually, muster};
 
 /// Anyone matches anyone.
-const OPEN: &str = "[queue.duel]\nteams = 2\nteam_size = 1\ntick = '20ms'\nrating_band = 10000";
+pub const OPEN: &str = "[queue.duel]\nteams = 2\nteam_size = 1\ntick = '20ms'\nrating_band = 10000";
 
 impl Server {
-    async fn standing(&self, player: &str) -> Value {
+    pub async fn standing(&self, player: &str) -> Value {
         let (_, record) = self.call(&format!("GET /v1/players/{player}"), Value::Null).await;
         record["ratings"]["duel"].clone()
     }
 
-    async fn rating(&self, player: &str) -> f64 {
+    pub async fn rating(&self, player: &str) -> f64 {
         self.standing(player).await["rating"].as_f64().unwrap().round()
     }
 
@@ -35,7 +35,7 @@ impl Server {
         (route, json!({"ranks": if first { [1, 2] } else { [2, 1] }}))
     }
 
-    async fn play(&self, name: &str, players: [Value; 2]) {
+    pub async fn play(&self, name: &str, players: [Value; 2]) {
         let (route, result) = self.duel(name, players).await;
         assert_eq!(self.call(&route, result).await.0, 200);
     }
@@ -56,7 +56,7 @@ impl Server {
     }
 }
 
-fn stored(ids: [&str; 2]) -> [Value; 2] {
+pub fn stored(ids: [&str; 2]) -> [Value; 2] {
     ids.map(|id| json!({"id": id}))
 }
 

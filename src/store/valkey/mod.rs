@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `muster:groups` | Each group's number, by its name |
 //! | `muster:keys` | The secret and the certificate that nodes made for themselves |
+//! | `muster:profiles`, `muster:marks` | The player store, if there is no PostgreSQL |
 //! | `muster:GROUP:state` | The [`super::Head`], and until when the group keeps its players |
 //! | `muster:GROUP:files` | Each file's id, by its name |
 //! | `muster:GROUP:file:ID` | A stream of the file's writes. An entry's id is the offset of its end |

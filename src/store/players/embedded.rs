@@ -18,10 +18,10 @@ use fjall::{Database, Keyspace, KeyspaceCreateOptions};
 use foldhash::{HashMap, HashMapExt};
 use prost::Message;
 
-use super::error::{At, StoreError};
-use super::log::Log;
 use crate::model::{Key, Rules};
 use crate::players::{Follower, Profile, Shelf};
+use crate::store::Log;
+use crate::store::error::{At, StoreError};
 
 /// The key of the log position. It is longer than any digest, so it sorts after them all.
 const POSITION: &[u8] = &[0xff; 17];
@@ -32,6 +32,11 @@ const SAVE_BYTES: usize = 32 << 20;
 const SAVE_RECORDS: u64 = 400_000;
 /// Records that a follower may have noted before it stops to apply them.
 const MAX_BACKLOG: usize = 20_000;
+/// A backlog is applied this many profiles at a time, with a rest between, so that a burst of
+/// results takes neither the thread nor its core from joins for more than half a millisecond.
+const SLICE: usize = 96;
+/// With this many records in the backlog, slices grow.
+const BACKLOG_PER_SLICE: usize = 4000;
 /// The cache is for new tables' filters and indexes, since few data blocks are read twice. It has
 /// four parts for each core, and each of those must fit in a part.
 const CACHE_BYTES_PER_CORE: u64 = 8 << 20;
@@ -42,7 +47,7 @@ const RECALLED: usize = 1 << 17;
 type Row = Box<[u8]>;
 type Table = HashMap<Key, Row>;
 
-pub struct PlayerStore {
+pub(super) struct Embedded {
     /// Rows as they were last read from disk, each in the one place that its key allows.
     recalled: Vec<Option<(Key, Row)>>,
     /// Changed since the last save began.
@@ -56,7 +61,7 @@ pub struct PlayerStore {
 }
 
 #[derive(Clone)]
-struct Disk {
+pub(super) struct Disk {
     profiles: Keyspace,
     /// Its threads end when the last handle is dropped.
     _database: Database,
@@ -65,7 +70,7 @@ struct Disk {
     saved: Arc<AtomicU64>,
 }
 
-impl PlayerStore {
+impl Embedded {
     /// Opens the store, and gives it the log up to `end`.
     pub fn open(
         data_dir: &Path,
@@ -74,7 +79,7 @@ impl PlayerStore {
         end: u64,
     ) -> Result<Follower<Self>, StoreError> {
         let disk = Disk::open(data_dir.join("players"))?;
-        let (position, path) = (disk.saved.load(Ordering::Relaxed), disk.path.clone());
+        let (position, path) = (disk.position(), disk.path.clone());
         let store = Self {
             recalled: vec![None; RECALLED],
             fresh: Table::new(),
@@ -97,9 +102,16 @@ impl PlayerStore {
         Arc::clone(&self.disk.saved)
     }
 
+    /// Applies a slice of the backlog, and returns whether there is more.
+    pub fn work(follower: &mut Follower<Self>) -> Result<bool, StoreError> {
+        follower.work(SLICE * (1 + follower.backlog() / BACKLOG_PER_SLICE))?;
+        Self::keep_up(follower)?;
+        Ok(follower.backlog() > 0)
+    }
+
     /// Starts a save if one is due. It waits for a moment with no backlog and no other save, and
     /// makes one only when it has waited too long.
-    pub fn keep_up(follower: &mut Follower<Self>) -> Result<(), StoreError> {
+    fn keep_up(follower: &mut Follower<Self>) -> Result<(), StoreError> {
         let position = follower.position();
         if follower.backlog() > MAX_BACKLOG || follower.shelf.saves_due(position) > 1 {
             follower.catch_up()?;
@@ -142,7 +154,7 @@ impl PlayerStore {
     }
 }
 
-impl Shelf for PlayerStore {
+impl Shelf for Embedded {
     type Error = StoreError;
 
     fn get(&mut self, player: &str) -> Result<Profile, StoreError> {
@@ -174,7 +186,7 @@ impl Shelf for PlayerStore {
     }
 }
 
-impl Drop for PlayerStore {
+impl Drop for Embedded {
     /// The directory is free for the next process only once a save has ended. If it fails, the
     /// log still has everything.
     fn drop(&mut self) {
@@ -183,7 +195,7 @@ impl Drop for PlayerStore {
 }
 
 impl Disk {
-    fn open(path: PathBuf) -> Result<Self, StoreError> {
+    pub fn open(path: PathBuf) -> Result<Self, StoreError> {
         // Every read is of one profile, so blocks are small and quick to search.
         let options = || {
             KeyspaceCreateOptions::default()
@@ -205,6 +217,22 @@ impl Disk {
         let (_database, profiles, position) = open().map_err(|error| failure(error, &path))?;
         let saved = Arc::new(position.map_err(StoreError::Unreadable)?.into());
         Ok(Self { profiles, _database, path, saved })
+    }
+
+    /// Of the last complete save.
+    pub fn position(&self) -> u64 {
+        self.saved.load(Ordering::Acquire)
+    }
+
+    /// Every player that has been saved.
+    pub fn profiles(&self) -> impl Iterator<Item = Result<(String, Profile), StoreError>> {
+        let rows = self.profiles.range(..POSITION).map(|row| row.value());
+        rows.filter(|row| !matches!(row, Ok(row) if row.is_empty())).map(|row| {
+            let row = row.map_err(|error| failure(error, &self.path))?;
+            let (player, profile) = row[1..].split_at(row[0].into());
+            let profile = Profile::decode(profile).map_err(StoreError::Unreadable)?;
+            Ok((String::from_utf8_lossy(player).into(), profile))
+        })
     }
 
     fn save(&self, table: &Table, position: u64) -> fjall::Result<()> {

@@ -1,0 +1,8 @@
+//! The player stores: one suite for all three, and what is particular to PostgreSQL.
+
+mod desk;
+mod import;
+mod outage;
+mod postgres;
+mod relay;
+mod suite;
