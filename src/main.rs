@@ -1,24 +1,16 @@
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
+use muster::cli::Cli;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .finish()
-        // Libraries narrate their housekeeping.
-        .with(Targets::new().with_default(Level::WARN).with_target("muster", Level::INFO))
-        .init();
-    match muster::cli::Cli::parse().run() {
+    let Cli { log_format, command } = Cli::parse();
+    log_format.install();
+    match command.run() {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads the output has seen enough.
         Err(error)
@@ -29,7 +21,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
+            log_format.report(&error);
             ExitCode::FAILURE
         }
     }

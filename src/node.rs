@@ -3,27 +3,34 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
 use core_affinity::CoreId;
 use mio::{Events, Poll, Token};
 
 use crate::config::Config;
-use crate::door::{self, Auth, Reception, Secret, Socket, http, quic, tcp, websocket};
+use crate::door::{
+    self, Auth, Reception, Reloaded, Reloader, Secret, Socket, http, quic, tcp, websocket,
+};
 use crate::engine::{Keys, Recovery, Shard};
 use crate::fleet::{self, Webhook};
-use crate::model::{Date, ShardId};
+use crate::model::{Date, Rules, ShardId};
 use crate::runtime::{self, Hub, Worker, tokio_runtime};
 use crate::store::valkey::Holder;
 use crate::store::{self, Folder, Opened, PlayerSite, PlayerStore, Retention};
+use crate::wire::Problem;
 
 /// Ready sockets taken in one pass. The rest wait for the next.
 const EVENTS: usize = 1024;
+/// Closing a QUIC connection drops what it has yet to send, so the last answers get this long.
+const LAST_ANSWERS: Duration = Duration::from_millis(50);
 
 /// A running node. Dropping it stops it.
 pub struct Node {
     hub: Arc<Hub>,
+    /// Set once the ports are open.
+    front: Option<(Arc<Reception>, Arc<Reloader>)>,
     http_address: SocketAddr,
     quic_addresses: Vec<SocketAddr>,
     threads: Vec<JoinHandle<anyhow::Result<()>>>,
@@ -46,7 +53,7 @@ impl Node {
         holder: Option<Arc<Holder>>,
     ) -> anyhow::Result<Self> {
         let site = PlayerSite::of(&config)?;
-        let Config { server, rules, webhook, auth, .. } = config;
+        let Config { source, server, rules, webhook, auth, .. } = config;
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
         let auth = Auth::new(secret.clone(), auth)?;
         let webhook = webhook.map(|webhook| Webhook::new(&webhook)).transpose()?;
@@ -76,6 +83,7 @@ impl Node {
         let port = tcp::Port::of(&server, tls)?;
         let mut node = Self {
             hub,
+            front: None,
             http_address: port.address()?,
             quic_addresses: Vec::new(),
             threads: Vec::new(),
@@ -114,14 +122,22 @@ impl Node {
                 Ok(())
             })?;
         }
+        let (hub, addresses) = (Arc::clone(&node.hub), node.quic_addresses.clone());
+        let reloader = Arc::new(Reloader::new(source, hub, Arc::clone(&reception), addresses));
+        node.front = Some((Arc::clone(&reception), Arc::clone(&reloader)));
         let context = http::Context {
             hub: Arc::clone(&node.hub),
             reception,
+            reloader,
             gate: Arc::new(gate),
             origins: http::Origins::new(&server.allowed_origins),
         };
         node.spawn("http", |_| Ok(tokio_runtime()?.block_on(http::serve(port, context))?))?;
         Ok(node)
+    }
+
+    pub fn rules(&self) -> Arc<Rules> {
+        self.hub.rules()
     }
 
     pub fn http_address(&self) -> SocketAddr {
@@ -130,6 +146,23 @@ impl Node {
 
     pub fn quic_address(&self, shard: ShardId) -> SocketAddr {
         self.quic_addresses[shard.index()]
+    }
+
+    /// Follows the configuration file as it is now, or says why not. `by` goes in the log.
+    pub async fn reload(&self, by: &str) -> Result<Reloaded, Problem> {
+        self.front.as_ref().expect("the node has started").1.reload(by).await
+    }
+
+    /// Readies the node for [`Self::stop`]. Joins are refused, and ready checks and allocations get
+    /// `patience` to finish. Then the doors take no more, and all that they took is made durable
+    /// and answered.
+    pub async fn drain(&self, patience: Duration) {
+        tracing::info!("draining");
+        self.hub.finish_matches(patience).await;
+        self.front.as_ref().expect("the node has started").0.close();
+        self.hub.come_to_rest().await;
+        tokio::time::sleep(LAST_ANSWERS).await;
+        tracing::info!("drained");
     }
 
     /// Completes if a thread fails. [`Self::stop`] then says why.

@@ -55,8 +55,12 @@ impl Standby {
     pub fn wait(mut self, config: &Config) -> anyhow::Result<Node> {
         let door = StandbyDoor::open(&config.server)?;
         tracing::info!(group = self.group.settings.group, http = %door.address(), "standing by");
+        let mut config = config.clone();
         loop {
-            let Some(holder) = self.try_turn(config)? else {
+            // The log is read under the rules that the node will have.
+            let before = std::mem::replace(&mut config.rules, config.source.rules());
+            self.shadow.take_if(|_| !Arc::ptr_eq(&before, &config.rules));
+            let Some(holder) = self.try_turn(&config)? else {
                 sleep(LOOK_INTERVAL);
                 continue;
             };
@@ -68,7 +72,7 @@ impl Standby {
             }
             drop(door);
             let (opened, recovery) = opened?;
-            return Node::resume(config.clone(), opened, recovery, Some(holder));
+            return Node::resume(config, opened, recovery, Some(holder));
         }
     }
 

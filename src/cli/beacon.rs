@@ -41,7 +41,9 @@ impl Beacon {
 
         // Handshakes have their own thread, so that they add nothing to a UDP round trip.
         let runtime = tokio_runtime()?;
-        std::thread::spawn(move || runtime.block_on(port.serve(http::probe_router())));
+        std::thread::spawn(move || {
+            runtime.block_on(port.serve(http::probe_router(), std::future::pending()))
+        });
         Err(beacon.run(self.per_second).into())
     }
 }

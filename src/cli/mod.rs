@@ -7,16 +7,20 @@ mod export;
 mod generate;
 mod import;
 mod load;
+mod logs;
 mod progress;
 mod replay;
 mod serve;
+mod signals;
 mod token;
 mod tune;
 
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::{Args, Parser};
+use clap::{Args, Parser, Subcommand};
+
+pub use logs::LogFormat;
 
 use crate::config::Config;
 use crate::model::Rules;
@@ -24,7 +28,16 @@ use crate::model::Rules;
 /// A game matchmaking server
 #[derive(Parser)]
 #[command(name = "muster", version)]
-pub enum Cli {
+pub struct Cli {
+    /// How the log is written, on standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
     /// Run a node
     Serve(serve::Serve),
     /// Run a node with simulated players, and show matches forming
@@ -49,7 +62,7 @@ pub enum Cli {
     Beacon(beacon::Beacon),
 }
 
-impl Cli {
+impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(command) => command.run(),

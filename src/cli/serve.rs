@@ -1,11 +1,12 @@
 //! `muster serve`
 
-use std::pin::pin;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::task::spawn_blocking;
 
 use super::ConfigFile;
+use super::signals::{Signals, Wish};
 use crate::config::Config;
 use crate::node::Node;
 use crate::runtime::tokio_runtime;
@@ -31,24 +32,32 @@ impl Serve {
 
 /// A node of a cluster stands by again whenever it loses its lease.
 async fn serve(config: Config) -> anyhow::Result<()> {
-    let mut stop = pin!(asked_to_stop());
+    let mut signals = Signals::listen()?;
+    // A standby carries on with ready checks at once, so waiting for them would only hold up joins.
+    let patience =
+        if config.cluster.is_some() { Duration::ZERO } else { config.server.drain_timeout };
     let mut reached = 0;
     let group =
         config.cluster.as_ref().map(|cluster| standby::enter(&config, cluster)).transpose()?;
     loop {
-        let (started, own, group) = (Instant::now(), config.clone(), group.clone());
-        let starting = spawn_blocking(move || match group {
+        let (started, own, group) = (Instant::now(), config.latest(), group.clone());
+        let mut starting = spawn_blocking(move || match group {
             Some(group) => Standby::new(group, reached).wait(&own),
             None => Node::start(own),
         });
-        let node = tokio::select! {
-            signal = &mut stop => return Ok(signal?),
-            node = starting => node??,
+        let node = loop {
+            tokio::select! {
+                wish = signals.next() => match wish {
+                    Wish::Reload => reload_ahead(&config),
+                    Wish::Stop => return Ok(()),
+                },
+                node = &mut starting => break node??,
+            }
         };
         announce(&node, &config, started);
-        tokio::select! {
-            signal = &mut stop => return signal.map_err(Into::into).and(node.stop()),
-            () = node.failed() => {}
+        if attend(&node, &config, &mut signals).await {
+            node.drain(patience).await;
+            return node.stop();
         }
         let Some((why, holder)) = node.holder().and_then(|holder| Some((holder.ended()?, holder)))
         else {
@@ -59,7 +68,38 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     }
 }
 
-fn announce(node: &Node, Config { rules, server, .. }: &Config, started: Instant) {
+/// Reloads the node when asked. Returns whether it was asked to stop, if it did not fail first.
+async fn attend(node: &Node, config: &Config, signals: &mut Signals) -> bool {
+    // A signal may have come too late for the start.
+    let mut wanted = !Arc::ptr_eq(&node.rules(), &config.source.rules());
+    loop {
+        if wanted {
+            // The outcome is logged.
+            node.reload("SIGHUP").await.ok();
+        }
+        wanted = tokio::select! {
+            wish = signals.next() => match wish {
+                Wish::Reload => true,
+                Wish::Stop => return true,
+            },
+            () = node.failed() => return false,
+        };
+    }
+}
+
+/// Reads the rules that a standby will take over with.
+fn reload_ahead(config: &Config) {
+    match config.source.reread() {
+        Ok(rules) => {
+            config.source.adopt(rules);
+            tracing::info!(by = "SIGHUP", "reloaded");
+        }
+        Err(problem) => tracing::error!(by = "SIGHUP", cause = problem.detail, "reload refused"),
+    }
+}
+
+fn announce(node: &Node, Config { server, .. }: &Config, started: Instant) {
+    let rules = node.rules();
     for shard in rules.shards() {
         let (queue, region) = (&rules.queue_of(shard).name, &rules.region_of(shard).name);
         tracing::info!(queue, region, quic = %node.quic_address(shard), "shard open");
@@ -67,16 +107,3 @@ fn announce(node: &Node, Config { rules, server, .. }: &Config, started: Instant
     let (http, data_dir) = (node.http_address(), &server.data_dir);
     tracing::info!(%http, ?data_dir, startup = ?started.elapsed(), "serving");
 }
-
-#[cfg(unix)]
-async fn asked_to_stop() -> std::io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        interrupt = tokio::signal::ctrl_c() => interrupt,
-        _ = terminate.recv() => Ok(()),
-    }
-}
-
-#[cfg(not(unix))]
-use tokio::signal::ctrl_c as asked_to_stop;

@@ -13,7 +13,7 @@ use crate::wire::{Body, Catalog, Command, Empty, LatencyReport, MatchResult, Not
 use crate::wire::{Code, EventPage, EventQuery, NewRating, NewRatings, PlayerId, PlayerRecord};
 use crate::wire::{Party, PlayerOnTicket, ReadyAnswer, Status, Ticket, TicketId};
 
-/// How long a request is sent again while the node says that it is overloaded.
+/// How long a request is sent again while the node says that it is overloaded or stopping.
 const OVERLOAD_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The latest that is known of a ticket.
@@ -184,7 +184,10 @@ impl Client {
             self.link.send(command.clone(), asker(sender))?;
             let answer = answer.await.map_err(|_| Error::Stopped)?;
             let ms = match &answer {
-                Err(Error::Refused(problem)) if problem.code() == Code::Overloaded => {
+                Err(Error::Refused(problem))
+                    if matches!(problem.code(), Code::Overloaded | Code::Unavailable)
+                        && problem.retry_after_ms.is_some() =>
+                {
                     problem.retry_after_ms()
                 }
                 _ => return answer,

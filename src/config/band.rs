@@ -18,15 +18,15 @@ const LOWEST_PRICE: f64 = 1e-6;
 /// The gap between the lowest and the highest rating there can be.
 const WIDEST: f64 = 2.0 * limits::RATING;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(transparent)]
 pub(super) struct RatingBand(Option<Either<f64, RatingTable>>);
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(transparent)]
 pub(super) struct LatencyBand(Either<f64, RampTable>);
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RatingTable {
     start: Option<f64>,
@@ -37,7 +37,7 @@ struct RatingTable {
     steps: Option<Vec<(Serde<Duration>, f64)>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RampTable {
     start: f64,

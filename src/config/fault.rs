@@ -15,7 +15,7 @@ use crate::model::limits;
 #[error("line {line}: `{key}`: {message}")]
 pub struct ConfigError {
     pub line: usize,
-    /// The dotted key, or the line's text if the TOML is too broken to have one.
+    /// The dotted key, or the start of the line if the TOML is too broken to have one.
     pub key: String,
     pub message: String,
 }
@@ -30,7 +30,9 @@ pub(super) fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, ConfigEr
     let at = |error: &toml::de::Error, key: Option<String>| {
         let line = line_of(text, error.span().map_or(0, |span| span.start));
         let source = || {
-            let letters = text.lines().nth(line - 1).unwrap_or_default().trim().chars();
+            let source = text.lines().nth(line - 1).unwrap_or_default();
+            // A string or a URL is left out, since it may hold a password.
+            let letters = source.split(['"', '\'', ':']).next().unwrap_or_default().trim().chars();
             // A stray carriage return would make a terminal write over the line's number.
             letters.take(80).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
         };

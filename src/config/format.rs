@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::fault::{Fault, check_name, require, within};
 use crate::model::{Attribute, Label, Quota, Scale, Smaller, TeamShape, limits};
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SmallerStep {
     after: Serde<Duration>,

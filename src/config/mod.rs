@@ -2,6 +2,7 @@
 //!
 //! Every fault names its line and key, whether the TOML is broken or the rules are.
 
+mod alternate;
 mod auth;
 mod band;
 mod cluster;
@@ -13,6 +14,7 @@ mod players;
 mod queue;
 mod region;
 mod server;
+mod source;
 #[cfg(test)]
 mod tests;
 
@@ -29,6 +31,7 @@ use fault::{Fault, require};
 pub use fleet::Webhook;
 pub use players::{Players, Postgres};
 pub use server::{RateLimit, Server, Tls};
+pub use source::{Source, restart_needed};
 
 use crate::model::{Rules, limits};
 
@@ -43,6 +46,7 @@ pub struct Config {
     pub rules: Arc<Rules>,
     pub webhook: Option<Webhook>,
     pub auth: Option<Auth>,
+    pub source: Source,
     pub cluster: Option<Cluster>,
     pub players: Players,
 }
@@ -72,12 +76,20 @@ impl Config {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         use anyhow::Context;
         let name = || path.display().to_string();
-        Self::parse(&std::fs::read_to_string(path).with_context(name)?).with_context(name)
+        let mut config =
+            Self::parse(&std::fs::read_to_string(path).with_context(name)?).with_context(name)?;
+        config.source.path = Some(path.into());
+        Ok(config)
+    }
+
+    /// With the rules of the last reload.
+    pub fn latest(&self) -> Self {
+        Self { rules: self.source.rules(), ..self.clone() }
     }
 
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
         let file: File = fault::deserialize(text)?;
-        file.check().map_err(|fault| fault.locate(text))
+        file.check(text).map_err(|fault| fault.locate(text))
     }
 }
 
@@ -88,7 +100,7 @@ impl Default for Config {
 }
 
 impl File {
-    fn check(self) -> Result<Config, Fault> {
+    fn check(self, text: &str) -> Result<Config, Fault> {
         let Self { server, auth, cluster, fleet, players, region, queue } = self;
         let auth =
             auth.map(auth::Section::check).transpose().map_err(|fault| fault.under("auth"))?;
@@ -120,6 +132,15 @@ impl File {
             max_waiting: server.max_waiting,
             players: player_rules,
         };
-        Ok(Config { server, rules: Arc::new(rules), webhook, auth, cluster, players })
+        let rules = Arc::new(rules);
+        Ok(Config {
+            source: Source::of(text, &rules),
+            server,
+            rules,
+            webhook,
+            auth,
+            cluster,
+            players,
+        })
     }
 }

@@ -6,6 +6,7 @@ use humantime_serde::Serde;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::alternate;
 use super::band::{LatencyBand, RatingBand};
 use super::either::Either;
 use super::fault::{Fault, check_name, require, sensible, span_or, within};
@@ -19,56 +20,63 @@ const MATCH_LEASE: Duration = Duration::from_hours(2);
 /// The default in a duel. In a larger match one familiar face matters little, so it is off.
 const AVOID_REMATCH: Duration = Duration::from_mins(30);
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Section {
-    teams: Either<usize, Vec<Team>>,
-    team_size: Option<usize>,
-    max_party: Option<usize>,
-    tick: Option<Serde<Duration>>,
-    max_wait: Option<Serde<Duration>>,
-    match_lease: Option<Serde<Duration>>,
-    ready_check: Option<Serde<Duration>>,
-    other_regions_after: Option<Serde<Duration>>,
-    rescue_after: Option<String>,
+    pub teams: Either<usize, Vec<Team>>,
+    pub team_size: Option<usize>,
+    pub max_party: Option<usize>,
+    pub tick: Option<Serde<Duration>>,
+    pub max_wait: Option<Serde<Duration>>,
+    pub match_lease: Option<Serde<Duration>>,
+    pub ready_check: Option<Serde<Duration>>,
+    pub other_regions_after: Option<Serde<Duration>>,
+    pub rescue_after: Option<String>,
     #[serde(default)]
-    rating_band: RatingBand,
-    latency_band: Option<LatencyBand>,
+    pub rating_band: RatingBand,
+    pub latency_band: Option<LatencyBand>,
     #[serde(default)]
-    party_rating: Party,
+    pub party_rating: Party,
     #[serde(default)]
-    rating_model: rating::Model,
+    pub rating_model: rating::Model,
     #[serde(default)]
-    roles: IndexMap<String, usize>,
+    pub roles: IndexMap<String, usize>,
     #[serde(default)]
-    same: Vec<String>,
+    pub same: Vec<String>,
     #[serde(default)]
-    overlap: Vec<String>,
-    avoid_rematch: Option<String>,
+    pub overlap: Vec<String>,
+    pub avoid_rematch: Option<String>,
     #[serde(default)]
-    party_mismatch: f64,
-    min_win_chance: Option<f64>,
+    pub party_mismatch: f64,
+    pub min_win_chance: Option<f64>,
     #[serde(default)]
-    smaller: Vec<SmallerStep>,
-    bots_after: Option<Serde<Duration>>,
+    pub smaller: Vec<SmallerStep>,
+    pub bots_after: Option<Serde<Duration>>,
+    pub alternate: Option<alternate::Section>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Team {
+pub(super) struct Team {
     name: String,
     size: usize,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Party {
+pub(super) struct Party {
     strongest_weight: f64,
     bonus_per_member: f64,
 }
 
 impl Section {
-    pub fn check(self, name: &str, number: u8, regions: &[Region]) -> Result<Queue, Fault> {
+    pub fn check(mut self, name: &str, number: u8, regions: &[Region]) -> Result<Queue, Fault> {
+        if let Some(alternate) = self.alternate.take() {
+            let a = self.clone().check(name, number, regions)?;
+            let alternation =
+                alternate.check(self, &a, regions).map_err(|fault| fault.under("alternate"))?;
+            return Ok(Queue { alternation: Some(alternation), ..a });
+        }
         check_name(name, "name")?;
         let teams = teams(self.teams, self.team_size)?;
         let largest = teams.iter().map(|team| team.size).max().unwrap_or(1);
@@ -118,6 +126,8 @@ impl Section {
             party_rating: self.party_rating.check().map_err(|fault| fault.under("party_rating"))?,
             rating_model: self.rating_model,
             format,
+            alternation: None,
+            retired: false,
         })
     }
 }

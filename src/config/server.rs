@@ -20,6 +20,9 @@ pub struct Server {
     pub rooms: u32,
     #[serde(with = "humantime_serde")]
     pub reconnect_grace: Duration,
+    /// How long a stopping node waits for ready checks and allocations.
+    #[serde(with = "humantime_serde")]
+    pub drain_timeout: Duration,
     pub max_waiting: usize,
     pub max_connections: usize,
     /// Megabytes of log kept for readers of events, beyond what recovery needs.
@@ -67,6 +70,8 @@ impl Default for Server {
             rooms: 2_500_000,
             // After a restart, 200,000 handshakes take one core about a minute.
             reconnect_grace: Duration::from_secs(90),
+            // Most checks are answered by then, and `docker stop` kills after ten seconds.
+            drain_timeout: Duration::from_secs(4),
             max_waiting: 2_000_000,
             max_connections: 250_000,
             // About a million tickets.

@@ -4,15 +4,17 @@
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 
 use super::Auth;
 use crate::config::RateLimit;
-use crate::model::{Caller, Key, Role};
-use crate::runtime::{Hub, cut_off};
+use crate::model::{Caller, Key, Role, ShardId};
+use crate::runtime::{Hub, Stopped, cut_off};
 use crate::store::Term;
 use crate::wire::{
     Body, Catalog, Code, Command, DatacenterInfo, Problem, QueueInfo, ShardInfo, TeamInfo,
@@ -23,7 +25,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Reception {
     pub auth: Auth,
-    pub catalog: Catalog,
+    pub catalog: ArcSwap<Catalog>,
+    closed: AtomicBool,
     term: Option<Arc<Term>>,
     /// By role.
     limiters: [DefaultKeyedRateLimiter<Key>; 4],
@@ -35,7 +38,8 @@ impl Reception {
         let limiter = |rate: NonZeroU32| DefaultKeyedRateLimiter::keyed(Quota::per_second(rate));
         Self {
             auth,
-            catalog,
+            catalog: ArcSwap::from_pointee(catalog),
+            closed: AtomicBool::new(false),
             term: None,
             limiters: std::array::from_fn(|role| limiter(rate(role))),
         }
@@ -54,6 +58,15 @@ impl Reception {
         }
     }
 
+    /// Lets no more commands through to the engine.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::Relaxed)
+    }
+
     /// The answer to a command, unless it is for the engine.
     pub fn screen(&self, caller: &Caller, command: &Command) -> Option<Body> {
         let limiter = &self.limiters[caller.role as usize];
@@ -69,8 +82,8 @@ impl Reception {
                 Some(Body::Problem(Code::WrongState.because("the token has been given already")))
             }
             Command::Heartbeat(_) => Some(Body::DONE),
-            Command::Catalog(_) => Some(Body::Catalog(self.catalog.clone())),
-            _ => None,
+            Command::Catalog(_) => Some(Body::Catalog(Catalog::clone(&self.catalog.load()))),
+            _ => self.is_closed().then(|| Body::Problem(Stopped.into())),
         }
     }
 
@@ -102,20 +115,24 @@ fn always_passes(command: &Command) -> bool {
     )
 }
 
-/// What a node serves. `addresses` are its shards'.
+/// What a node serves. `addresses` are those of the shards that it started with.
 pub fn catalog(hub: &Hub, addresses: &[SocketAddr]) -> Catalog {
-    let rules = &hub.rules;
-    let shards = rules.shards().zip(addresses).map(|(shard, address)| ShardInfo {
-        queue: rules.queue_of(shard).name.clone(),
-        region: rules.region_of(shard).name.clone(),
-        port: address.port().into(),
-    });
+    let rules = hub.rules();
+    // A shard that a reload added shares a port with the first of its worker's.
+    let address =
+        |shard: ShardId| addresses.get(shard.index()).unwrap_or(&addresses[hub.worker_of(shard)]);
+    let shards =
+        rules.shards().filter(|&shard| !rules.queue_of(shard).retired).map(|shard| ShardInfo {
+            queue: rules.queue_of(shard).name.clone(),
+            region: rules.region_of(shard).name.clone(),
+            port: address(shard).port().into(),
+        });
     let datacenters = rules.datacenters.iter().map(|datacenter| DatacenterInfo {
         name: datacenter.name.clone(),
         region: rules.regions[datacenter.region].name.clone(),
         beacon: datacenter.beacon.clone(),
     });
-    let queues = rules.queues.iter().map(|queue| QueueInfo {
+    let queues = rules.served().map(|queue| QueueInfo {
         name: queue.name.clone(),
         teams: (queue.teams.iter())
             .map(|team| TeamInfo { name: team.name.clone(), size: team.size as u32 })

@@ -171,6 +171,8 @@ impl Session {
                 self.refuse_all(id, Code::BadToken.because("`hello` must come first"))
             }
             (Some(command), Some(caller)) => match reception.screen(&caller, &command) {
+                // The connection is about to close, and a client then sends again what is unanswered.
+                Some(_) if reception.is_closed() => {}
                 Some(answer) => self.put(id, answer),
                 None => {
                     self.unanswered += 1;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -36,6 +37,8 @@ const BACKLOG: i32 = 4096;
 const REFUSALS: usize = 64;
 /// Open files that connections may not take, so that the journal can always open its own.
 const RESERVED_FILES: u64 = 2048;
+/// How long the last answers may take to go out, when the node stops.
+const LINGER: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) type Stream = Either<TcpStream, TlsStream<TcpStream>>;
@@ -78,8 +81,19 @@ impl Port {
         self.listener.local_addr()
     }
 
-    /// Serves for as long as it is polled.
-    pub async fn serve(self, router: Router) -> io::Result<()> {
+    /// Serves until `end`, and then for as long as answers take to go out.
+    pub async fn serve(self, router: Router, end: impl Future<Output = ()>) -> io::Result<()> {
+        let (ending, watchers) = watch::channel(());
+        tokio::select! {
+            served = self.accept(router, watchers) => served?,
+            () = end => {}
+        }
+        ending.send_replace(());
+        timeout(LINGER, ending.closed()).await.ok();
+        Ok(())
+    }
+
+    async fn accept(self, router: Router, ending: watch::Receiver<()>) -> io::Result<()> {
         let listener = TcpListener::from_std(self.listener)?;
         let refusal = Router::new().fallback(async || {
             Code::Overloaded.because("the node has too many connections").retry_after(RETRY)
@@ -96,11 +110,11 @@ impl Port {
                     continue;
                 }
             };
-            let tls = self.tls.clone();
+            let (tls, ending) = (self.tls.clone(), ending.clone());
             if let Ok(permit) = Arc::clone(&welcome).try_acquire_owned() {
-                tokio::spawn(converse(socket, tls, permit, router.clone(), true));
+                tokio::spawn(converse(socket, tls, permit, router.clone(), true, ending));
             } else if let Ok(permit) = Arc::clone(&refused).try_acquire_owned() {
-                tokio::spawn(converse(socket, tls, permit, refusal.clone(), false));
+                tokio::spawn(converse(socket, tls, permit, refusal.clone(), false, ending));
             }
         }
     }
@@ -113,6 +127,7 @@ async fn converse(
     permit: OwnedSemaphorePermit,
     router: Router,
     keep_alive: bool,
+    mut ending: watch::Receiver<()>,
 ) -> io::Result<()> {
     socket.set_nodelay(true)?;
     // Drops a client that has stopped reading.
@@ -130,7 +145,12 @@ async fn converse(
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(READ_DEADLINE);
     http.max_buf_size(MAX_HEAD).keep_alive(keep_alive);
-    let served = http.serve_connection(TokioIo::new(stream), service).with_upgrades();
+    let mut served = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    tokio::select! {
+        biased;
+        served = &mut served => return served.map_err(io::Error::other),
+        _ = ending.changed() => served.as_mut().graceful_shutdown(),
+    }
     served.await.map_err(io::Error::other)
 }
 

@@ -69,6 +69,7 @@ fn roles(command: &Command) -> &'static [Role] {
         | Command::FindPlayer(_)
         | Command::Explain(_)
         | Command::LiftPenalty(_)
+        | Command::ErasePlayer(_)
         | Command::ReadEvents(_) => &[Backend, Operator],
         Command::SetRatings(_) => &[Backend],
         Command::Overview(_) | Command::SetPause(_) => &[Operator],

@@ -80,6 +80,7 @@ impl Shard {
             ticket: entry.ticket.id().to_owned(),
             reason: reason.into(),
             stub: stub.into(),
+            rule_set: self.rules.queue_of(self.id).rule_set(),
         };
         self.write(Fact::Closed(closed), Effect::Release { slot, reason });
     }

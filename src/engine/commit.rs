@@ -155,6 +155,7 @@ impl Shard {
                 datacenter: self.rules.datacenter_name(site),
                 teams: queue.teams[..teams].iter().map(|team| team.name.clone()).collect(),
                 roles: queue.format.roles.iter().map(|quota| quota.name.clone()).collect(),
+                rule_set: queue.rule_set(),
             })
         }))
     }

@@ -160,7 +160,7 @@ impl Shard {
         self.timers.extend(self.widening(slot));
     }
 
-    fn place(&mut self, slot: u32, placement: Placement) {
+    pub(super) fn place(&mut self, slot: u32, placement: Placement) {
         if placement != self.entries[slot as usize].placement {
             self.set_listed(slot, false);
             let entry = &mut self.entries[slot as usize];

@@ -8,7 +8,7 @@ use super::directory::{Conflict, Known};
 use super::home::{Entry, Phase};
 use super::presence::{Link, Presence};
 use super::request::{Served, Step};
-use super::{Effect, Origin, Shard};
+use super::{Effect, Origin, Service, Shard};
 use crate::claim::GiveBack;
 use crate::model::{Caller, Key, Placement, Role, Roster, Ticket, check_ticket};
 use crate::players::About;
@@ -86,6 +86,10 @@ impl Shard {
     }
 
     pub(super) fn check_load(&self) -> Result<(), Problem> {
+        if self.service != Service::Open {
+            let problem = Code::Unavailable.because("the node is stopping, and takes no joins");
+            return Err(Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..problem });
+        }
         if self.entries.len() >= self.rules.max_waiting {
             return Err(overloaded("the queue is full"));
         }

@@ -57,7 +57,7 @@ impl Ledger {
     fn note(&mut self, fact: &Fact) {
         let place = self.applied;
         match fact {
-            Fact::RatingSet(_) | Fact::Pardoned(_) => {}
+            Fact::RatingSet(_) | Fact::Pardoned(_) | Fact::Erased(_) => {}
             Fact::Joined(joined) => {
                 let key = joined.key.first_chunk().copied().unwrap_or_default();
                 self.tickets.insert(Key::from_bytes(key), place);

@@ -47,6 +47,7 @@ pub(super) struct Venue {
     pub datacenter: Option<String>,
     pub teams: Vec<String>,
     pub roles: Vec<String>,
+    pub rule_set: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -186,6 +187,7 @@ impl Match {
             room: self.room,
             server: self.server.as_deref().cloned(),
             teams,
+            rule_set: self.venue.rule_set.clone(),
         }
     }
 

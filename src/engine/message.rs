@@ -12,7 +12,7 @@ use super::ready::Quit;
 use super::void::Setback;
 use super::{Attempt, Hold, Holds, Order, Reply};
 use crate::matcher::{Proposal, Snapshot};
-use crate::model::{Caller, MatchId, SessionId, ShardId, Ticket, Time};
+use crate::model::{Caller, MatchId, Rules, SessionId, ShardId, Ticket, Time};
 use crate::players::{Answer, Query};
 use crate::wire::journal::Record;
 use crate::wire::{self, Body, Command, EventQuery};
@@ -45,8 +45,22 @@ pub enum Input {
     Outage(Duration),
     /// This many of the shard's records are durable.
     Durable(u64),
+    /// The [`Rules::successor`] of the shard's rules. Any shard that they add must exist already.
+    Reload(Arc<Rules>),
+    /// The node is on its way to stopping.
+    Wind(Service),
     /// The shard's deadline has come.
     Tick,
+}
+
+/// How much a shard still takes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Service {
+    Open,
+    /// It refuses joins and forms no match. Matches that have formed go on.
+    Draining,
+    /// It also lets no deadline pass, so that it falls still once requests stop coming.
+    Closing,
 }
 
 #[derive(Debug)]

@@ -46,6 +46,7 @@ mod ready;
 mod recovery;
 mod registry;
 mod request;
+mod retune;
 mod review;
 mod rig;
 mod start;
@@ -66,7 +67,7 @@ pub use allocate::{Attempt, Order, Reply};
 pub use directory::{Census, Directory, Keys};
 pub use groups::{Hold, Holds};
 pub use ledger::{Ledger, is_outcome};
-pub use message::{Input, Origin, Output, Outputs, Peer, Request};
+pub use message::{Input, Origin, Output, Outputs, Peer, Request, Service};
 pub use recovery::{Illegal, Recovery};
 pub use rig::Rig;
 pub use tally::{Tally, histogram};
@@ -75,7 +76,7 @@ use crate::matcher::{Index, Snapshot};
 use crate::model::{Date, Rules, ShardId, Time};
 use crate::wire::{Body, Reason};
 use effect::Effect;
-use matches::{Hosted, Venue};
+use matches::{Hosted, Stage, Venue};
 
 /// The shard that also keeps what belongs to the whole node: parties, game servers, and whatever
 /// the rules no longer have a shard for.
@@ -84,6 +85,9 @@ const STEWARD: ShardId = ShardId(0);
 pub struct Shard {
     id: ShardId,
     rules: Arc<Rules>,
+    /// When its queue's other rule set takes over, if it has two.
+    turn_ends: Time,
+    service: Service,
     directory: Arc<Directory>,
     now: Time,
     /// A date, and the time that it was then.
@@ -154,6 +158,8 @@ enum Timer {
     Pulse,
     /// Looks for waiting tickets that have news.
     Review,
+    /// Goes on from this slot with looking over the tickets after a reload.
+    Sift(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,6 +168,8 @@ enum Round {
     Idle,
     DueAt(Time),
     RunningSince(Time),
+    /// Running too, but what it proposes is no longer wanted.
+    AbandonedSince(Time),
 }
 
 impl Shard {
@@ -169,6 +177,8 @@ impl Shard {
         Self {
             id,
             rules,
+            turn_ends: Time::default(),
+            service: Service::Open,
             directory,
             now: Time::default(),
             calendar: Default::default(),
@@ -201,6 +211,12 @@ impl Shard {
         }
     }
 
+    /// An empty shard of the same node, for a queue that a reload has added.
+    pub fn sibling(&self, id: ShardId, rules: Arc<Rules>) -> Self {
+        let (now, calendar, service) = (self.now, self.calendar, self.service);
+        Self { now, calendar, service, ..Self::new(id, rules, Arc::clone(&self.directory)) }
+    }
+
     pub fn id(&self) -> ShardId {
         self.id
     }
@@ -212,6 +228,9 @@ impl Shard {
             self.history.note(self.now, self.totals());
         }
         std::mem::swap(&mut self.out, out);
+        if self.turn_ends <= self.now {
+            self.adopt(Arc::clone(&self.rules));
+        }
         match input {
             Input::Start => self.start(),
             Input::Request(request) => self.serve(request),
@@ -219,12 +238,20 @@ impl Shard {
             Input::Peer(message) => self.hear(message),
             Input::Order(host, order) => self.take_order(host, order),
             Input::Reply(attempt, reply) => self.take_reply(attempt, reply, None),
+            Input::Proposal(_) if matches!(self.round, Round::AbandonedSince(_)) => {
+                self.tally.stale_proposals += 1
+            }
             Input::Proposal(proposal) => self.commit(&proposal),
             Input::RoundEnded => self.end_round(),
             Input::Fetched(answer) => self.fetched(answer),
             Input::Barred(hold) => self.bar(hold),
             Input::Outage(span) => self.note_outage(span),
             Input::Durable(count) => self.durable = count,
+            Input::Reload(rules) => self.reload(rules),
+            Input::Wind(service) => {
+                self.service = service;
+                self.abandon_round();
+            }
             Input::Tick => self.tick(),
         }
         self.apply_effects();
@@ -238,6 +265,7 @@ impl Shard {
             .into_iter()
             .flatten()
             .min()
+            .filter(|_| self.service != Service::Closing)
     }
 
     /// The number to report in [`Input::Durable`] once every record so far is.
@@ -250,12 +278,19 @@ impl Shard {
         self.durable < self.written || !self.asked.is_empty()
     }
 
+    /// Whether any of its matches is in a ready check, or waits for a server.
+    pub fn has_unassigned(&self) -> bool {
+        let unassigned =
+            |hosted: &Hosted| matches!(hosted.stage, Stage::Checking(_) | Stage::Allocating(_));
+        self.hosted.iter().any(|(_, hosted)| unassigned(hosted))
+    }
+
     /// The longest that the shard has now been waiting for the matcher or either store.
     pub fn stalled_for(&self, now: Time) -> Duration {
         let journal = self.effects.front().map_or(now, |&(_, since, _)| since);
         let journal = self.asked.front().map_or(journal, |asked| asked.since.min(journal));
         match self.round {
-            Round::RunningSince(since) => now - since.min(journal),
+            Round::RunningSince(since) | Round::AbandonedSince(since) => now - since.min(journal),
             Round::Idle | Round::DueAt(_) => now - journal,
         }
     }
@@ -286,6 +321,7 @@ impl Shard {
             };
             self.timers.pop_first();
             match timer {
+                Timer::Sift(from) => self.sift(from),
                 Timer::Review => self.review_tickets(),
                 Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
                 Timer::Rest(slot) => self.stop_resting(slot),
@@ -324,8 +360,24 @@ impl Shard {
         self.schedule_round();
     }
 
+    /// Lets nothing come of a round that was planned or begun before a change.
+    fn abandon_round(&mut self) {
+        let tick = self.rules.queue_of(self.id).tick;
+        self.round = match self.round {
+            Round::RunningSince(since) => Round::AbandonedSince(since),
+            Round::DueAt(_) if !self.forms_matches() => Round::Idle,
+            Round::DueAt(due) => Round::DueAt(due.min(self.now.next_multiple(tick))),
+            round => round,
+        };
+        self.schedule_round();
+    }
+
+    fn forms_matches(&self) -> bool {
+        self.service == Service::Open && !self.rules.queue_of(self.id).retired
+    }
+
     fn schedule_round(&mut self) {
-        if self.round == Round::Idle && !self.index.is_empty() {
+        if self.round == Round::Idle && !self.index.is_empty() && self.forms_matches() {
             self.round = Round::DueAt(self.now.next_multiple(self.rules.queue_of(self.id).tick));
         }
     }

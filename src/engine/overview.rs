@@ -178,7 +178,7 @@ impl Shard {
         let history =
             spans.map(|&[(from, earlier), (to, later)]| dated(later.since(earlier, to - from), to));
 
-        let queues = self.rules.queues.iter().map(|queue| {
+        let queues = self.rules.served().map(|queue| {
             let mut all = Lately::default();
             let regions = self.rules.regions.iter().filter_map(|region| {
                 let name = region.name.clone();

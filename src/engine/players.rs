@@ -3,6 +3,7 @@
 //! A join takes its players first and asks second. So nothing about them can reach the log between
 //! the question and the answer, and a cancel that follows the join finds a ticket to wait for.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use prost::Message;
@@ -11,10 +12,10 @@ use super::join::overloaded;
 use super::matches::Match;
 use super::request::{Served, Step};
 use super::{Effect, Origin, Output, Shard};
-use crate::model::{Time, check_id, check_skill, limits};
+use crate::model::{Key, Time, check_id, check_skill, limits};
 use crate::players::{About, Answer, Query};
 use crate::rating::Model;
-use crate::wire::journal::{Fact, Joined, Lineup, LineupSeat, Pardoned, RatingSet};
+use crate::wire::journal::{Erased, Fact, Joined, Lineup, LineupSeat, Pardoned, RatingSet};
 use crate::wire::{Body, Code, NewRating, Problem};
 
 /// A question that the player store has yet to answer.
@@ -28,7 +29,8 @@ pub(super) struct Asked {
 impl Shard {
     pub(super) fn fetch(&mut self, origin: Origin, about: About, join: Option<(u32, Joined)>) {
         self.asked.push_back(Asked { since: self.now, origin, join });
-        self.out.actions.push(Output::Fetch(Query { date: self.date(), about }));
+        let query = Query { date: self.date(), rules: Arc::clone(&self.rules), about };
+        self.out.actions.push(Output::Fetch(query));
     }
 
     pub(super) fn fetched(&mut self, answer: Answer) {
@@ -88,10 +90,24 @@ impl Shard {
         Ok(Step::Written)
     }
 
+    /// A player who is still about is refused, since their match's result would make a new record.
+    pub(super) fn erase_player(&mut self, origin: Origin, player: &str) -> Served {
+        check_id(player, "the player's id")?;
+        let key = Key::of(player);
+        if self.directory.players.holder(key).is_some() || self.directory.parties.contains_key(&key)
+        {
+            let detail =
+                format!("player {player:?} has a ticket, a match or a party: end that first");
+            return Err(Code::PlayerBusy.because(detail));
+        }
+        self.write(Fact::Erased(Erased { player: player.to_owned() }), Effect::Done(origin));
+        Ok(Step::Written)
+    }
+
     /// The encoded [`Lineup`] of a match in which any rating came from the store.
     pub(super) fn lineup(&self, game: &Match, leavers: &[String]) -> Option<Vec<u8>> {
-        let number = self.rules.queue_named(&game.venue.queue)?;
-        let queue = &self.rules.queues[number];
+        // A match is rated even if its queue has been retired while it ran.
+        let queue = self.rules.queues.iter().find(|queue| queue.name == game.venue.queue)?;
         let places = || self.rated_seats(game, leavers).map(|seat| (seat, game.occupant(seat)));
         places().find(|(_, (ticket, member))| ticket.is_stored(*member, queue))?;
         let seats = places().map(|(seat, (ticket, member))| {

@@ -140,7 +140,7 @@ impl Recovery {
             Fact::PauseChanged(change) => {
                 _ = self.directory.pauses.apply(change, Date(record.date))
             }
-            Fact::Reclaimed(_) | Fact::RatingSet(_) | Fact::Pardoned(_) => {}
+            Fact::Reclaimed(_) | Fact::RatingSet(_) | Fact::Pardoned(_) | Fact::Erased(_) => {}
         }
         Ok(())
     }
@@ -378,9 +378,9 @@ impl Recovery {
     }
 
     fn venue(&mut self, view: wire::Match, roles: Vec<String>) -> Arc<Venue> {
-        let wire::Match { queue, region, datacenter, teams, .. } = view;
+        let wire::Match { queue, region, datacenter, teams, rule_set, .. } = view;
         let teams = teams.into_iter().map(|team| team.name).collect();
-        let venue = Arc::new(Venue { queue, region, datacenter, teams, roles });
+        let venue = Arc::new(Venue { queue, region, datacenter, teams, roles, rule_set });
         self.venues.get(&venue).cloned().unwrap_or_else(|| {
             self.venues.insert(Arc::clone(&venue));
             venue

@@ -138,6 +138,7 @@ impl Shard {
             Command::ReadPlayer(target) => self.read_player(origin, &target.player),
             Command::SetRatings(new) => self.set_ratings(origin, &new.ratings),
             Command::LiftPenalty(target) => self.lift_penalty(origin, &target.player),
+            Command::ErasePlayer(target) => self.erase_player(origin, &target.player),
             Command::ReadEvents(query) => {
                 self.out.actions.push(Output::ReadEvents(origin, *query));
                 Ok(Step::Written)

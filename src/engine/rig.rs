@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{Directory, Input, Order, Origin, Output, Outputs, Recovery, Request, Shard};
 use crate::matcher::Matcher;
-use crate::model::{Caller, SessionId, ShardId, Time};
+use crate::model::{Caller, Rules, SessionId, ShardId, Time};
 use crate::players::{Follower, Memory, concerns_players};
 use crate::wire::journal::Record;
 use crate::wire::{Body, Code, Command, Response};
@@ -85,6 +85,18 @@ impl Rig {
     pub fn input_to(&mut self, shard: ShardId, input: Input) {
         self.inputs.push_back((shard, input));
         self.settle();
+    }
+
+    /// Takes on new rules, as a node does. It fails with the keys that need a restart.
+    pub fn reload(&mut self, new: &Rules) -> Result<(), Vec<String>> {
+        let rules = Arc::new(self.shards[0].rules.successor(new)?);
+        for id in rules.shards().skip(self.shards.len()) {
+            self.shards.push(self.shards[0].sibling(id, Arc::clone(&rules)));
+            self.matchers.push(Matcher::default());
+        }
+        self.inputs.extend(rules.shards().map(|id| (id, Input::Reload(Arc::clone(&rules)))));
+        self.settle();
+        Ok(())
     }
 
     pub fn next_deadline(&self) -> Option<Time> {

@@ -28,13 +28,14 @@ pub async fn provision(
     webhook: Webhook,
     mut orders: UnboundedReceiver<(ShardId, Order)>,
 ) {
-    let (webhook, timeout) = (Arc::new(webhook), hub.rules.fleet.allocation_timeout);
+    let webhook = Arc::new(webhook);
     // One call per attempt at a time, so that a revocation never overtakes its allocation here.
     let (mut calls, mut busy) = (JoinSet::new(), BTreeSet::new());
     loop {
         tokio::select! {
             Some((shard, order)) = orders.recv() => {
                 let (attempt, webhook) = (order.attempt(), Arc::clone(&webhook));
+                let timeout = hub.rules().fleet.allocation_timeout;
                 if calls.len() >= MAX_CALLS {
                     hub.post(shard, Input::Reply(attempt, Reply::Failed));
                 } else if busy.insert(attempt) {

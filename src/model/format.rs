@@ -25,14 +25,14 @@ pub struct Format {
     pub bots_after: Option<Duration>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Quota {
     pub name: String,
     pub label: Label,
     pub seats: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Attribute {
     pub name: String,
     pub label: Label,

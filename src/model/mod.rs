@@ -1,6 +1,7 @@
 //! The nouns of matchmaking: ids, time, rules, tickets and callers.
 
 mod admission;
+mod alternation;
 mod band;
 mod caller;
 mod company;
@@ -20,6 +21,7 @@ mod wishes;
 pub use admission::{
     Placement, Queues, check_id, check_latency, check_player, check_skill, check_ticket,
 };
+pub use alternation::{Alternation, RuleSet};
 pub use band::{Band, Ramp};
 pub use caller::{Caller, Role};
 pub use fleet::{Fleet, Provisioner};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Band, Fleet, Format, Ramp, ShardId};
+use super::{Alternation, Band, Fleet, Format, Ramp, ShardId, limits};
 use crate::rating;
 use crate::wire::{Code, Problem};
 
@@ -54,6 +54,9 @@ pub struct Queue {
     pub party_rating: PartyRating,
     pub rating_model: rating::Model,
     pub format: Format,
+    pub alternation: Option<Alternation>,
+    /// A reload has removed it. It keeps its number and its shards, for the matches that still run.
+    pub retired: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +97,36 @@ impl Rules {
         self.queues.iter().any(|queue| queue.ready_check.is_some())
     }
 
+    /// `new` as a running node takes it on: queues keep their numbers, those that `new` lacks are
+    /// retired, and those that it adds come last. It fails with the keys that need a restart.
+    pub fn successor(&self, new: &Self) -> Result<Self, Vec<String>> {
+        let (mut queues, mut fixed) = (self.queues.clone(), Vec::new());
+        for old in queues.iter_mut().filter(|old| new.queue_named(&old.name).is_none()) {
+            Arc::make_mut(old).retired = true;
+        }
+        for queue in &new.queues {
+            let at = queues.iter().position(|old| old.name == queue.name).unwrap_or(queues.len());
+            let renumbered = Arc::new(Queue { number: at as u8, ..Queue::clone(queue) });
+            match queues.get_mut(at) {
+                Some(old) => {
+                    let key = |key| format!("queue.{}.{key}", queue.name);
+                    fixed.extend(old.reshaped_in(queue).map(key));
+                    *old = renumbered;
+                }
+                None => queues.push(renumbered),
+            }
+        }
+        if queues.len() > limits::QUEUES || queues.len() * self.regions.len() > limits::SHARDS {
+            fixed.push("queue".to_owned());
+        }
+        if fixed.is_empty() { Ok(Self { queues, ..new.clone() }) } else { Err(fixed) }
+    }
+
+    /// The queues that take tickets.
+    pub fn served(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        self.queues.iter().filter(|queue| !queue.retired)
+    }
+
     pub fn shards(&self) -> impl Iterator<Item = ShardId> + use<> {
         (0..self.queues.len() * self.regions.len()).map(|index| ShardId(index as u16))
     }
@@ -115,7 +148,7 @@ impl Rules {
     }
 
     pub fn queue_named(&self, name: &str) -> Option<usize> {
-        self.queues.iter().position(|queue| queue.name == name)
+        self.queues.iter().position(|queue| queue.name == name && !queue.retired)
     }
 
     pub fn region_named(&self, name: &str) -> Option<usize> {
@@ -145,6 +178,21 @@ impl Rules {
 }
 
 impl Queue {
+    /// The keys that differ in `new`, of those against which a waiting ticket is not checked again.
+    fn reshaped_in(&self, new: &Self) -> impl Iterator<Item = &'static str> {
+        let (format, new_format) = (&self.format, &new.format);
+        let keys = [
+            (
+                if self.teams.len() == new.teams.len() { "team_size" } else { "teams" },
+                self.teams != new.teams,
+            ),
+            ("roles", format.roles != new_format.roles),
+            ("same", format.same != new_format.same),
+            ("overlap", format.overlap != new_format.overlap),
+        ];
+        keys.into_iter().filter_map(|(key, differs)| differs.then_some(key))
+    }
+
     /// Players in a full match.
     pub fn seats(&self) -> usize {
         self.teams.iter().map(|team| team.size).sum()

@@ -16,6 +16,7 @@ pub(super) enum Change {
     Set(NewRating, Model),
     Offence(Vec<String>),
     Pardon(String),
+    Erasure(String),
 }
 
 /// Whether a follower has any use for a record. A driver may leave out the rest.
@@ -23,7 +24,7 @@ pub fn concerns_players(record: &Record) -> bool {
     match &record.fact {
         Some(Fact::Finished(finished)) => !finished.lineup.is_empty(),
         Some(Fact::Voided(voided)) => !voided.penalised.is_empty(),
-        Some(Fact::RatingSet(_) | Fact::Pardoned(_)) => true,
+        Some(Fact::RatingSet(_) | Fact::Pardoned(_) | Fact::Erased(_)) => true,
         _ => false,
     }
 }
@@ -45,6 +46,7 @@ impl Change {
             }
             Fact::RatingSet(RatingSet { rating, elo }) => Some(Self::Set(rating?, model(elo))),
             Fact::Pardoned(pardoned) => Some(Self::Pardon(pardoned.player)),
+            Fact::Erased(erased) => Some(Self::Erasure(erased.player)),
             _ => None,
         }
     }
@@ -56,9 +58,9 @@ impl Change {
                 lineup.seats.iter().filter(|seat| seat.stored).map(|seat| &seat.player).collect()
             }
             Self::Offence(players) => players.iter().collect(),
-            Self::Set(NewRating { player, .. }, _) | Self::Pardon(player) => {
-                [player].into_iter().collect()
-            }
+            Self::Set(NewRating { player, .. }, _)
+            | Self::Pardon(player)
+            | Self::Erasure(player) => [player].into_iter().collect(),
         }
     }
 
@@ -81,6 +83,10 @@ impl Change {
                 edit(shelf, player, |profile| profile.penalise(date, rules))
             }),
             Self::Pardon(player) => edit(shelf, player, Profile::pardon),
+            Self::Erasure(player) => {
+                shelf.remove(player);
+                Ok(())
+            }
         }
     }
 }

@@ -88,21 +88,21 @@ impl<S: Shelf> Follower<S> {
         self.work(usize::MAX)
     }
 
-    pub fn answer(&mut self, Query { date, about }: Query) -> Result<Answer, S::Error> {
+    pub fn answer(&mut self, Query { date, rules, about }: Query) -> Result<Answer, S::Error> {
         match about {
-            About::Ticket(ticket) => self.admit(&ticket, date),
-            About::Player(id) => Ok(Answer::Player(self.profile(&id)?.view(id, date, &self.rules))),
+            About::Ticket(ticket) => self.admit(&ticket, date, &rules),
+            About::Player(id) => Ok(Answer::Player(self.profile(&id)?.view(id, date, &rules))),
         }
     }
 
-    fn admit(&mut self, ticket: &Ticket, date: Date) -> Result<Answer, S::Error> {
+    fn admit(&mut self, ticket: &Ticket, date: Date, rules: &Rules) -> Result<Answer, S::Error> {
         let (mut stored, mut longest) = (Vec::new(), None);
         for (member, player) in ticket.player_ids().enumerate() {
             let profile = self.profile(player)?;
             let lock = profile.locked_for(date);
             longest = longest.max((!lock.is_zero()).then_some((lock, player)));
             stored.extend(ticket.stored_in(member).map(|queue| {
-                let queue = &self.rules.queues[queue];
+                let queue = &rules.queues[queue];
                 let Skill { rating, uncertainty } =
                     profile.skill(&queue.name, queue.rating_model, date);
                 let (member, uncertainty) = (member as u32, uncertainty as f32);

@@ -20,13 +20,15 @@ pub use change::concerns_players;
 pub use follower::Follower;
 pub use profile::{Profile, Standing};
 
-use crate::model::{Date, Ticket};
+use crate::model::{Date, Rules, Ticket};
 use crate::wire::journal::StoredRating;
 use crate::wire::{PlayerRecord, Problem};
 
 #[derive(Debug)]
 pub struct Query {
     pub date: Date,
+    /// The asker's, which have any queue that a reload has added.
+    pub rules: Arc<Rules>,
     pub about: About,
 }
 
@@ -62,6 +64,9 @@ pub trait Shelf {
     fn get(&mut self, player: &str) -> Result<Profile, Self::Error>;
 
     fn put(&mut self, player: String, profile: Profile);
+
+    /// Leaves nothing of the player, not even the id.
+    fn remove(&mut self, player: String);
 }
 
 /// The shelf of a replay or a simulation.
@@ -76,5 +81,9 @@ impl Shelf for Memory {
 
     fn put(&mut self, player: String, profile: Profile) {
         self.insert(player, profile);
+    }
+
+    fn remove(&mut self, player: String) {
+        BTreeMap::remove(self, &player);
     }
 }

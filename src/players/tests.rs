@@ -47,7 +47,7 @@ fn duel(match_id: u64, winner: &str, loser: &str) -> Record {
 }
 
 fn read(follower: &mut Follower<Memory>, player: &str, date: Date) -> PlayerRecord {
-    match follower.answer(Query { date, about: About::Player(player.into()) }) {
+    match follower.answer(Query { date, rules: rules(), about: About::Player(player.into()) }) {
         Ok(Answer::Player(record)) => record,
         other => panic!("{other:?}"),
     }

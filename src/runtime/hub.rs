@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use mio::Poll;
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::events::Readers;
@@ -15,7 +17,7 @@ use super::mailbox::Mailbox;
 use super::matching::Rounds;
 use super::players::Desk;
 use super::{Clock, Worker};
-use crate::engine::{Directory, Input, Order};
+use crate::engine::{Directory, Input, Order, Service};
 use crate::matcher::Proposal;
 use crate::model::{Caller, Rules, SessionId, ShardId, Time};
 use crate::store::valkey::Holder;
@@ -27,7 +29,8 @@ const WORKER_BITS: u32 = 16;
 const CALLS: u64 = 1;
 
 pub struct Hub {
-    pub rules: Arc<Rules>,
+    rules: ArcSwap<Rules>,
+    pub(super) service: Mutex<Service>,
     pub directory: Arc<Directory>,
     pub clock: Clock,
     /// Absent on a node that is in no cluster.
@@ -40,12 +43,17 @@ pub struct Hub {
     pub(super) readers: Readers,
     /// The position before which the log is durable.
     pub(super) durable: AtomicU64,
+    /// Those refused, and those applied.
+    pub(super) reloads: [AtomicU64; 2],
     last_session: AtomicU64,
     stopping: watch::Sender<bool>,
 }
 
 pub(super) enum Mail {
     Input(ShardId, Input),
+    /// For all of this worker's shards at once.
+    Reload(Arc<Rules>),
+    Wind(Service),
     Proposals(ShardId, Vec<Proposal>),
     /// For a session of this worker.
     Response(SessionId, Response),
@@ -72,18 +80,35 @@ impl Hub {
         Ok(Self {
             mailboxes: polls.iter().map(Mailbox::new).collect::<io::Result<_>>()?,
             journal: Submissions::default(),
-            rounds: Rounds::new(&rules),
+            rounds: Rounds::default(),
             orders,
             players: Desk::default(),
             readers: Readers::default(),
             durable: AtomicU64::new(position),
+            reloads: Default::default(),
             last_session: AtomicU64::new(CALLS),
             stopping: watch::Sender::new(false),
-            rules,
+            rules: ArcSwap::new(rules),
+            service: Mutex::new(Service::Open),
             directory,
             clock: Clock::resume(time, holder.as_ref().map(|holder| Arc::clone(&holder.term))),
             holder,
         })
+    }
+
+    /// The rules in force. A reload replaces them, and may add shards, but renumbers none.
+    pub fn rules(&self) -> Arc<Rules> {
+        self.rules.load_full()
+    }
+
+    /// `rules` must be the [`Rules::successor`] of those in force.
+    pub fn reload(&self, rules: Arc<Rules>) {
+        self.rules.store(Arc::clone(&rules));
+        self.mailboxes.iter().for_each(|mailbox| mailbox.post([Mail::Reload(Arc::clone(&rules))]));
+    }
+
+    pub fn count_reload(&self, applied: bool) {
+        self.reloads[usize::from(applied)].fetch_add(1, Ordering::Relaxed);
     }
 
     /// Shards are dealt to workers in turn.

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 use super::Hub;
 use super::hub::Mail;
 use crate::matcher::{Matcher, Snapshot};
-use crate::model::{Rules, ShardId};
+use crate::model::{ShardId, limits};
 
 pub(super) struct Rounds {
     /// By shard. A shard publishes again only after its round has ended.
@@ -17,12 +17,14 @@ pub(super) struct Rounds {
     bell: Condvar,
 }
 
-impl Rounds {
-    pub fn new(rules: &Rules) -> Self {
-        let snapshots = rules.shards().map(|_| ArcSwapOption::empty()).collect();
+impl Default for Rounds {
+    fn default() -> Self {
+        let snapshots = (0..limits::SHARDS).map(|_| ArcSwapOption::empty()).collect();
         Self { snapshots, rung: Mutex::new(false), bell: Condvar::new() }
     }
+}
 
+impl Rounds {
     pub fn publish(&self, shard: ShardId, snapshot: Snapshot) {
         self.snapshots[shard.index()].store(Some(Arc::new(snapshot)));
         self.interrupt();
@@ -41,9 +43,10 @@ impl Rounds {
 }
 
 pub fn run_matcher(hub: &Hub) {
-    let mut matchers: Vec<_> =
-        hub.rules.shards().map(|shard| (shard, Matcher::default())).collect();
+    let mut matchers = Vec::new();
     while !hub.is_stopping() {
+        let added = hub.rules().shards().skip(matchers.len());
+        matchers.extend(added.map(|shard| (shard, Matcher::default())));
         for (shard, matcher) in &mut matchers {
             // Taking the snapshot frees it after the round, so the shard need not copy its buckets.
             let snapshot = hub.rounds.snapshots[shard.index()].swap(None);

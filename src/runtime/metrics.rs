@@ -48,8 +48,9 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
     let (mut shards, mut answer_times) = (Vec::new(), histogram());
     for (tallies, times) in workers.await? {
         answer_times += times;
+        let rules = hub.rules();
         shards.extend(tallies.into_iter().map(|(id, tally)| {
-            let (queue, region) = (hub.rules.queue_of(id), hub.rules.region_of(id));
+            let (queue, region) = (rules.queue_of(id), rules.region_of(id));
             (vec![("queue", queue.name.clone()), ("region", region.name.clone())], tally)
         }));
     }
@@ -72,6 +73,10 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
         tally.voided.iter().map(|(reason, &count)| (with(labels, "reason", reason), count))
     });
     page.counter("matches_voided", "Matches that fell through before they were assigned", voided);
+    let reloads = ["refused", "applied"].into_iter().zip(&hub.reloads).map(|(outcome, count)| {
+        (with(&Labels::new(), "outcome", outcome), count.load(Ordering::Relaxed))
+    });
+    page.counter("reloads", "Times that the configuration was read again", reloads);
     let fleet = hub.visit(|worker| worker.shards()[0].survey()).await?.swap_remove(0);
     for (name, help, reading) in FLEET {
         let label =

@@ -4,6 +4,7 @@
 //! the matcher, and questions to the player store and the event stream.
 
 mod clock;
+mod drain;
 mod events;
 mod hub;
 mod journal;

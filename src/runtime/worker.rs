@@ -28,6 +28,8 @@ pub struct Worker {
     hub: Arc<Hub>,
     shards: Vec<Shard>,
     now: Time,
+    /// Inputs given to its shards so far.
+    steps: u64,
     pace: Pace,
     outage: Outage,
     /// One that has been refused keeps its place until the shard answers.
@@ -51,6 +53,7 @@ impl Worker {
         let mut worker = Self {
             index,
             now: hub.clock.now(),
+            steps: 0,
             pace: Pace::default(),
             outage: Outage::default(),
             calls: Slab::new(),
@@ -87,6 +90,12 @@ impl Worker {
 
     pub fn stalled_for(&self) -> Duration {
         self.shards.iter().map(|shard| shard.stalled_for(self.now)).max().unwrap_or_default()
+    }
+
+    /// How many steps it has taken, if it has nothing in hand or on its way to a store.
+    pub(super) fn rest(&self) -> Option<u64> {
+        let still = self.outboxes.iter().all(Vec::is_empty);
+        (still && !self.shards.iter().any(Shard::awaits_journal)).then_some(self.steps)
     }
 
     /// Waits until there is something to do, and puts the sockets to read in `events`. `door` is
@@ -154,9 +163,7 @@ impl Worker {
             return self.outage.mail.push(Mail::Input(shard, input));
         }
         self.step(shard, input);
-        while let Some((shard, input)) = self.local.pop_front() {
-            self.step(shard, input);
-        }
+        self.follow_through();
     }
 
     /// The answers and notices for this worker's sessions.
@@ -206,12 +213,14 @@ impl Worker {
     fn open(&mut self, mail: Mail) {
         match mail {
             Mail::Input(shard, input) => self.give(shard, input),
+            Mail::Reload(rules) => self.give_all(|| Input::Reload(Arc::clone(&rules))),
+            Mail::Wind(service) => self.give_all(|| Input::Wind(service)),
             Mail::Proposals(shard, proposals) => {
                 self.pace.add_round(
                     shard,
                     proposals,
                     self.now,
-                    self.hub.rules.queue_of(shard).tick,
+                    self.hub.rules().queue_of(shard).tick,
                 );
             }
             Mail::Response(session, response) => self.respond(session, response),
@@ -225,8 +234,40 @@ impl Worker {
         }
     }
 
+    /// No shard hears from another in between. Two that disagreed on the rules could pass a request
+    /// back and forth for ever.
+    fn give_all(&mut self, input: impl Fn() -> Input) {
+        self.add_shards();
+        for place in 0..self.shards.len() {
+            self.step(self.shards[place].id(), input());
+        }
+        self.follow_through();
+    }
+
+    fn follow_through(&mut self) {
+        while let Some((shard, input)) = self.local.pop_front() {
+            self.step(shard, input);
+        }
+    }
+
+    /// Makes this worker's shards of the queues that a reload has added.
+    fn add_shards(&mut self) {
+        let rules = self.hub.rules();
+        for id in
+            rules.shards().skip(self.index).step_by(self.outboxes.len()).skip(self.shards.len())
+        {
+            self.shards.push(self.shards[0].sibling(id, Arc::clone(&rules)));
+        }
+    }
+
     fn step(&mut self, id: ShardId, input: Input) {
-        let shard = &mut self.shards[id.index() / self.outboxes.len()];
+        let place = id.index() / self.outboxes.len();
+        // The sender has heard of a reload before this worker.
+        if place >= self.shards.len() {
+            self.add_shards();
+        }
+        self.steps += 1;
+        let shard = &mut self.shards[place];
         shard.step(self.now, input, &mut self.out);
         if !self.out.records.is_empty() {
             self.group.add(id, &mut self.out, shard.written());

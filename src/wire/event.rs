@@ -118,6 +118,10 @@ pub enum Happening {
     PenaltyLifted {
         player: String,
     },
+    /// A player's record was deleted. Whoever keeps a copy should delete theirs.
+    PlayerErased {
+        player: String,
+    },
 }
 
 /// A player on a new ticket, with the rating that they are matched on.
@@ -198,6 +202,7 @@ impl Happening {
                 Self::PauseChanged { queue, paused, by }
             }
             Fact::RatingSet(set) => Self::RatingSet(set.rating?),
+            Fact::Erased(erased) => Self::PlayerErased { player: erased.player },
             Fact::Pardoned(pardoned) => Self::PenaltyLifted { player: pardoned.player },
         })
     }

@@ -12,6 +12,7 @@ mod parties;
 mod presence;
 mod ready_check;
 mod recovery;
+mod reload;
 mod retention;
 mod scene;
 mod script;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use muster::config::Config;
 use muster::engine::{Census, Input, Recovery, Rig};
-use muster::model::{Caller, Role, SessionId, Time, limits};
+use muster::model::{Caller, Role, Rules, SessionId, Time, limits};
 use muster::store::{self, Batch, Folder, LocalDisk, Opened};
 use muster::wire::journal::{Fact, Record};
 use muster::wire::{self, Body, Command, Status};
@@ -212,6 +212,11 @@ impl Scene {
         self.restart_with(&self.rules.clone());
     }
 
+    /// Fails with the keys that need a restart.
+    pub fn reload(&mut self, rules: &str) -> Result<(), Vec<String>> {
+        self.rig.reload(&parse(rules)).inspect(|()| self.rules = rules.into())
+    }
+
     pub fn restart_with(&mut self, rules: &str) {
         if !self.rig.hold_journal {
             self.log.append(&mut self.rig.records);
@@ -253,7 +258,11 @@ impl Scene {
 }
 
 fn recovery(rules: &str) -> Recovery {
+    Recovery::simulated(parse(rules))
+}
+
+fn parse(rules: &str) -> Arc<Rules> {
     let rooms = if rules.contains("rooms") { "" } else { "rooms = 1000" };
     let config = Config::parse(&format!("[server]\n{rooms}\n{rules}"));
-    Recovery::simulated(config.unwrap_or_else(|fault| panic!("{fault}")).rules)
+    config.unwrap_or_else(|fault| panic!("{fault}")).rules
 }

@@ -26,6 +26,12 @@ pub fn muster() -> Command {
     command
 }
 
+/// `process` is one that the test started, or a thread of one.
+pub fn signal(process: u32, name: &str) {
+    let kill = format!("kill -{name} {process}");
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
 pub struct Server {
     pub address: SocketAddr,
     pub folder: TempDir,

@@ -1,7 +1,7 @@
 //! `muster load` and `muster demo`.
 
 use std::io::{BufRead, BufReader, Lines};
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::process::{Child, ChildStderr, Stdio};
 use std::time::Duration;
 
 use muster::model::Role;
@@ -44,13 +44,12 @@ impl Running {
 
     /// Ends it early.
     pub fn interrupt(self) -> (bool, Value) {
-        let interrupt = format!("kill -INT {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+        crate::harness::signal(self.child.id(), "INT");
         self.finish()
     }
 
     /// Its success and its report.
-    fn finish(mut self) -> (bool, Value) {
+    pub fn finish(mut self) -> (bool, Value) {
         let report = serde_json::from_reader(self.child.stdout.take().unwrap()).unwrap();
         (self.child.wait().unwrap().success(), report)
     }

@@ -15,6 +15,8 @@ mod harness;
 mod hostile;
 mod http;
 mod load;
+#[cfg(unix)]
+mod operations;
 mod parties;
 mod players;
 #[cfg(unix)]

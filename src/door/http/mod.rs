@@ -26,7 +26,7 @@ pub use standby::StandbyDoor;
 pub use upgrade::probe_router;
 
 use super::websocket::Gate;
-use super::{Reception, tcp};
+use super::{Reception, Reloader, tcp};
 use crate::runtime::Hub;
 
 type Routes = OpenApiRouter<Context>;
@@ -35,6 +35,7 @@ type Routes = OpenApiRouter<Context>;
 pub struct Context {
     pub hub: Arc<Hub>,
     pub reception: Arc<Reception>,
+    pub reloader: Arc<Reloader>,
     pub gate: Arc<Gate>,
     pub origins: Origins,
 }
@@ -43,8 +44,5 @@ pub struct Context {
 pub async fn serve(port: tcp::Port, context: Context) -> std::io::Result<()> {
     let Context { hub, reception, .. } = context.clone();
     tokio::spawn(async move { reception.keep_up().await });
-    tokio::select! {
-        served = port.serve(routes::router(context)) => served,
-        () = hub.stopped() => Ok(()),
-    }
+    port.serve(routes::router(context), hub.stopped()).await
 }

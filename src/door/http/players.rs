@@ -13,7 +13,7 @@ use crate::wire::{
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(read_player))
+        .routes(routes!(read_player, erase_player))
         .routes(routes!(set_rating))
         .routes(routes!(lift_penalty))
         .routes(routes!(set_ratings))
@@ -24,6 +24,12 @@ pub(super) fn routes() -> Routes {
 #[utoipa::path(get, path = "/v1/players/{id}", responses((status = 200, body = PlayerRecord)))]
 async fn read_player(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
     bearer.ask(Command::ReadPlayer(PlayerId { player })).await
+}
+
+/// Delete a player's ratings, history and penalty
+#[utoipa::path(delete, path = "/v1/players/{id}", responses((status = 200, body = Done)))]
+async fn erase_player(bearer: Bearer, Id(player): Id) -> Result<Body, Problem> {
+    bearer.ask(Command::ErasePlayer(PlayerId { player })).await
 }
 
 #[derive(Deserialize, ToSchema)]

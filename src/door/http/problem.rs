@@ -1,5 +1,7 @@
 //! A refusal as an RFC 9457 problem.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -8,6 +10,9 @@ use utoipa::ToSchema;
 
 use crate::runtime::Stopped;
 use crate::wire::{Code, Problem};
+
+/// About how long a node takes to start again, or a standby to take over.
+const RESTART: Duration = Duration::from_secs(1);
 
 /// An RFC 9457 problem. Programs should read its `code`.
 #[derive(Serialize, ToSchema)]
@@ -38,10 +43,12 @@ fn status_of(code: Code) -> StatusCode {
         | Code::QueuePaused
         | Code::IdTaken
         | Code::TooLate
+        | Code::RestartNeeded
         | Code::WrongState
         | Code::ResultConflict => StatusCode::CONFLICT,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::InvalidId
+        | Code::InvalidConfig
         | Code::InvalidServer
         | Code::InvalidRating
         | Code::InvalidLatency
@@ -81,6 +88,6 @@ impl IntoResponse for Problem {
 
 impl From<Stopped> for Problem {
     fn from(stopped: Stopped) -> Self {
-        Code::Unavailable.because(stopped.to_string())
+        Code::Unavailable.because(stopped.to_string()).retry_after(RESTART)
     }
 }

@@ -10,8 +10,10 @@ use super::extract::Bearer;
 use super::{
     Context, Routes, batch, matches, openapi, operator, parties, players, servers, tickets, upgrade,
 };
+use crate::door::Reloaded;
+use crate::engine::Service;
 use crate::model::Role;
-use crate::runtime::{cut_off, metrics};
+use crate::runtime::{Stopped, cut_off, metrics};
 use crate::wire::frame::MAX_FRAME;
 use crate::wire::{Body, Catalog, Code, Command, Empty, Problem};
 
@@ -27,6 +29,7 @@ pub(super) fn router(context: Context) -> Router {
         .routes(routes!(list_queues))
         .routes(routes!(check_health))
         .routes(routes!(check_readiness))
+        .routes(routes!(reload))
         .routes(routes!(read_metrics));
     openapi::with_document(routes)
         .merge(upgrade::routes())
@@ -76,10 +79,22 @@ async fn check_health(State(context): State<Context>) -> Result<&'static str, Pr
 /// Check that the node takes joins
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String)))]
 async fn check_readiness(context: State<Context>) -> Result<&'static str, Problem> {
+    if context.hub.service() != Service::Open {
+        return Err(Stopped.into());
+    }
     if context.hub.clock.stopped_for().is_some() {
         return Err(cut_off());
     }
     check_health(context).await
+}
+
+/// Read the configuration file again, and follow it
+#[utoipa::path(post, path = "/v1/reload", responses((status = 200, body = Reloaded)))]
+async fn reload(State(context): State<Context>, bearer: Bearer) -> Result<Json<Reloaded>, Problem> {
+    if bearer.caller.role != Role::Operator {
+        return Err(Code::Forbidden.because("a reload is for an operator"));
+    }
+    context.reloader.reload(&bearer.caller.subject).await.map(Json)
 }
 
 /// Read the Prometheus metrics

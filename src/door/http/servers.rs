@@ -52,7 +52,7 @@ async fn read_fleet(bearer: Bearer) -> Result<Body, Problem> {
 #[utoipa::path(get, path = "/.well-known/jwks.json", security(()),
     responses((status = 200, body = Object)))]
 async fn read_join_keys(State(context): State<Context>) -> Json<Value> {
-    let key = &context.reception.catalog.join_key;
+    let key = &context.reception.catalog.load().join_key;
     Json(
         json!({"keys": [{"kty": "OKP", "crv": "Ed25519", "alg": "EdDSA", "use": "sig", "x": key}]}),
     )

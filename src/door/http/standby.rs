@@ -33,7 +33,7 @@ impl StandbyDoor {
         let runtime = crate::runtime::tokio_runtime()?;
         let serve = async move {
             tokio::select! {
-                Err(error) = port.serve(router) => tracing::error!(%error, "cannot serve HTTP"),
+                Err(error) = port.serve(router, std::future::pending()) => tracing::error!(%error, "cannot serve HTTP"),
                 _ = closed => {}
             }
         };

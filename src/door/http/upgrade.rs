@@ -70,7 +70,7 @@ async fn open_session(
         let name = HeaderValue::from_static(encoding.subprotocol());
         response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, name);
     }
-    let (encoding, shard) = (chosen.unwrap_or(Encoding::Json), hint.shard(&hub.rules));
+    let (encoding, shard) = (chosen.unwrap_or(Encoding::Json), hint.shard(&hub.rules()));
     tokio::spawn(async move { gate.hand_over(&hub, connection, encoding, shard).await });
     Ok(response)
 }

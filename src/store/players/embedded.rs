@@ -127,6 +127,13 @@ impl Embedded {
         Ok(())
     }
 
+    /// An empty row stands for none.
+    fn set(&mut self, key: Key, row: Row) {
+        self.recalled[key.fingerprint() as usize % RECALLED].take_if(|(held, _)| *held == key);
+        self.fresh_bytes += row.len();
+        self.fresh_bytes -= self.fresh.insert(key, row).map_or(0, |old| old.len());
+    }
+
     fn saves_due(&self, position: u64) -> usize {
         let by_records = (position - self.previous_position) / SAVE_RECORDS;
         (self.fresh.len() / SAVE_PROFILES)
@@ -175,14 +182,15 @@ impl Shelf for Embedded {
     }
 
     fn put(&mut self, player: String, profile: Profile) {
-        let key = Key::of(&player);
-        self.recalled[key.fingerprint() as usize % RECALLED].take_if(|(held, _)| *held == key);
         let mut row = Vec::with_capacity(1 + player.len() + profile.encoded_len());
         row.push(player.len() as u8);
         row.extend_from_slice(player.as_bytes());
         profile.encode(&mut row).expect("the buffer grows");
-        self.fresh_bytes += row.len();
-        self.fresh_bytes -= self.fresh.insert(key, row.into()).map_or(0, |old| old.len());
+        self.set(Key::of(&player), row.into());
+    }
+
+    fn remove(&mut self, player: String) {
+        self.set(Key::of(&player), Row::default());
     }
 }
 
@@ -239,7 +247,10 @@ impl Disk {
         let mut rows: Vec<_> = table.iter().map(|(key, row)| (key.to_bytes(), row)).collect();
         rows.sort_unstable_by_key(|row| u128::from_be_bytes(row.0));
         let mut ingestion = self.profiles.start_ingestion()?;
-        rows.into_iter().try_for_each(|(key, row)| ingestion.write(key, &row[..]))?;
+        rows.into_iter().try_for_each(|(key, row)| match &row[..] {
+            [] => ingestion.write_tombstone(key),
+            row => ingestion.write(key, row),
+        })?;
         ingestion.write(POSITION, position.encode_to_vec())?;
         ingestion.finish()?;
         self.saved.store(position, Ordering::Release);

@@ -3,15 +3,14 @@
 mod failover;
 mod groups;
 mod relay;
+mod reloads;
 mod rewinds;
 mod settings;
-
-use std::process::Command;
 
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::harness::{Server, eventually, muster};
+use crate::harness::{Server, eventually, muster, signal};
 use crate::load::{RANKED, Running, assert_accounted_for, metric};
 
 /// A node that has started as a standby, and may be the active one by now.
@@ -40,11 +39,6 @@ async fn pair(cluster: &str, rules: &str) -> [Server; 2] {
     let active = node(&cluster, rules);
     ready(&active).await;
     [active, node(&cluster, rules)]
-}
-
-fn signal(process: u32, name: &str) {
-    let kill = format!("kill -{name} {process}");
-    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 /// Two nodes of one group, with players who queue, accept and play on whichever is active.

@@ -3,5 +3,5 @@
 mod auth;
 mod conformance;
 mod http;
-mod peer;
+pub mod peer;
 mod websocket;

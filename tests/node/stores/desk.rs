@@ -87,7 +87,7 @@ pub fn until(mut holds: impl FnMut() -> bool) {
 }
 
 fn about(player: &str) -> Query {
-    Query { date: TODAY, about: About::Player(player.into()) }
+    Query { date: TODAY, rules: Config::default().rules, about: About::Player(player.into()) }
 }
 
 pub fn ask(store: &mut PlayerStore, player: &str) -> Answer {

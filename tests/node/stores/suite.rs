@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::atomic::Ordering;
 
 use muster::wire::NewRating;
-use muster::wire::journal::{Fact, Pardoned, RatingSet, Voided};
+use muster::wire::journal::{Erased, Fact, Pardoned, RatingSet, Voided};
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
@@ -79,7 +79,7 @@ fn every_answer_counts_the_whole_log_through_restarts(site: &Site) {
         players.shuffle(&mut rng);
         let (player, queue) =
             (players[0].to_owned(), *["duel", "ranked"].choose(&mut rng).unwrap());
-        let fact = match rng.random_range(0..10) {
+        let fact = match rng.random_range(0..11) {
             0 | 1 => Fact::Voided(Voided { penalised: vec![player], ..Voided::default() }),
             2 => Fact::Pardoned(Pardoned { player }),
             3 => {
@@ -88,6 +88,7 @@ fn every_answer_counts_the_whole_log_through_restarts(site: &Site) {
                     NewRating { player, queue: queue.into(), rating, games, uncertainty: None };
                 Fact::RatingSet(RatingSet { rating: Some(new), elo: false })
             }
+            4 => Fact::Erased(Erased { player }),
             _ => result(queue, &players[..rng.random_range(2..5)]),
         };
         if step % 60 == 0 {
