@@ -13,7 +13,7 @@ use crate::model::Time;
 use crate::node::{self, Node};
 use crate::runtime::Clock;
 use crate::store::valkey::{Group, Holder, ValkeyDisk};
-use crate::store::{Folder, Head, Opened, PlayerSite, Shadow, StoreError, Watch};
+use crate::store::{Ended, Folder, Head, Opened, PlayerSite, Shadow, StoreError, Watch};
 
 /// How often it reads the head. A handover waits half of this on average.
 const LOOK_INTERVAL: Duration = Duration::from_millis(40);
@@ -53,26 +53,31 @@ impl Standby {
 
     /// Returns once this node is the active one.
     pub fn wait(mut self, config: &Config) -> anyhow::Result<Node> {
-        let door = StandbyDoor::open(&config.server)?;
-        tracing::info!(group = self.group.settings.group, http = %door.address(), "standing by");
         let mut config = config.clone();
         loop {
-            // The log is read under the rules that the node will have.
-            let before = std::mem::replace(&mut config.rules, config.source.rules());
-            self.shadow.take_if(|_| !Arc::ptr_eq(&before, &config.rules));
-            let Some(holder) = self.try_turn(&config)? else {
-                sleep(LOOK_INTERVAL);
-                continue;
+            let door = StandbyDoor::open(&config.server)?;
+            let group = &self.group.settings.group;
+            tracing::info!(group, http = %door.address(), "standing by");
+            let holder = loop {
+                // The log is read under the rules that the node will have.
+                let before = std::mem::replace(&mut config.rules, config.source.rules());
+                self.shadow.take_if(|_| !Arc::ptr_eq(&before, &config.rules));
+                match self.try_turn(&config)? {
+                    Some(holder) => break holder,
+                    None => sleep(LOOK_INTERVAL),
+                }
             };
             let (shadow, _) = self.shadow.take().expect("the log was followed to its end");
-            let opened = self.take_over(shadow, &holder);
-            if let (Err(error), Some(_)) = (&opened, holder.ended()) {
-                tracing::warn!(%error, "lost the lease while taking over");
-                continue;
+            let node = self.take_over(shadow, &holder).and_then(|(opened, recovery)| {
+                drop(door);
+                Node::resume(config.clone(), opened, recovery, Some(Arc::clone(&holder)))
+            });
+            match (node, holder.ended()) {
+                (Err(error), Some(why)) if why != Ended::Stopping => {
+                    tracing::warn!(%error, "lost the lease while taking over");
+                }
+                (node, _) => return node,
             }
-            drop(door);
-            let (opened, recovery) = opened?;
-            return Node::resume(config, opened, recovery, Some(holder));
         }
     }
 

@@ -80,11 +80,8 @@ impl Shard {
     /// For the rest, when that match ends. `players` are all who have had a seat.
     pub(super) fn free_last_seats(&mut self, slot: u32, players: &[Key]) {
         if self.sharing.is_some() {
-            let mut departed = self.hosted[slot as usize].departed.clone();
-            // Backfill can seat a player who has left again, so each departure counts once.
-            let stayed =
-                |player: &&Key| departed.extract_if(.., |gone| gone == *player).next().is_none();
-            self.out.holds.freed.extend(players.iter().filter(stayed));
+            let departed = &self.hosted[slot as usize].departed;
+            self.out.holds.freed.extend(players.iter().filter(|player| !departed.contains(player)));
         }
     }
 

@@ -100,13 +100,13 @@ impl Hosted {
         }
     }
 
-    /// Notes that players leave, and returns those of them who had a seat to leave.
+    /// Notes that players leave, and returns those who had not left before. Backfill never seats a
+    /// player twice in one match.
     pub fn depart(&mut self, players: &[String]) -> &[Key] {
         let earlier = self.departed.len();
-        for player in players {
-            let (key, seated) = (Key::of(player), self.game.players().filter(|id| id == player));
-            if seated.count() > self.departed.iter().filter(|&&gone| gone == key).count() {
-                self.departed.push(key);
+        for player in players.iter().map(Key::of) {
+            if !self.departed.contains(&player) {
+                self.departed.push(player);
             }
         }
         &self.departed[earlier..]

@@ -39,7 +39,8 @@ pub async fn provision(
                 if calls.len() >= MAX_CALLS {
                     hub.post(shard, Input::Reply(attempt, Reply::Failed));
                 } else if busy.insert(attempt) {
-                    calls.spawn(async move { (shard, attempt, webhook.carry_out(&order, timeout).await) });
+                    let hub = Arc::clone(hub);
+                    calls.spawn(async move { (shard, attempt, hub.clock.while_running(webhook.carry_out(&order, timeout)).await) });
                 }
             }
             Some(Ok((shard, attempt, reply))) = calls.join_next() => {

@@ -1,8 +1,12 @@
 //! The only source of the engine's time on a live node.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use super::outage::LOOK_INTERVAL;
 use crate::model::Time;
 use crate::store::Term;
 
@@ -35,6 +39,21 @@ impl Clock {
     /// For how long it has now stood still, unless it is running.
     pub fn stopped_for(&self) -> Option<Duration> {
         self.term.as_ref()?.overdue()
+    }
+
+    /// Lets `work` go on only while the clock does, since another node may have taken over.
+    pub async fn while_running<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        loop {
+            let until_stopped = poll_fn(|context| match self.stopped_for() {
+                Some(_) => Poll::Ready(None),
+                None => work.as_mut().poll(context).map(Some),
+            });
+            match until_stopped.await {
+                Some(output) => return output,
+                None => tokio::time::sleep(LOOK_INTERVAL).await,
+            }
+        }
     }
 
     /// The sum of the stops that have ended.

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Time;
+use crate::model::{Key, Time};
 
 /// The default is that of a group which has never had a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Head {
     pub tenure: u64,
     /// Counts the tenure's steps, those that were refused included.
     pub serial: u64,
+    /// Counts the steps that were refused after a sending had gone unanswered. A store may have
+    /// applied such a step and been rewound since, so a standby may have read it.
+    pub doubts: u64,
     /// The end of the log.
     pub position: u64,
     /// The tenure before this one, and the position at which that ended.
@@ -35,6 +38,7 @@ pub struct Head {
     pub lease_ms: u64,
 }
 
+#[derive(Clone)]
 pub struct Step<C> {
     pub before: Head,
     pub after: Head,
@@ -44,6 +48,28 @@ pub struct Step<C> {
     size: usize,
 }
 
+/// The store's answer to a step.
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub head: Head,
+    /// It refused the step, since other groups have taken some of this group's players.
+    pub raided: bool,
+    /// It refused the step for these players, whom other groups hold.
+    pub busy: Vec<Key>,
+}
+
+/// What a [`Reply`] means for a holder that may go on.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Heard {
+    Progress,
+    /// The store has lost this many acknowledged steps, which are to be sent again.
+    Rewound {
+        steps: usize,
+    },
+    /// The newest step is forgotten, since other groups hold these players.
+    Barred(Vec<Key>),
+}
+
 /// A holder's latest steps.
 pub struct Chain<C> {
     steps: VecDeque<Step<C>>,
@@ -51,6 +77,9 @@ pub struct Chain<C> {
     stored: usize,
     head: Head,
     serial: u64,
+    doubts: u64,
+    /// Whether a sending has gone unanswered since the newest step was added.
+    unanswered: bool,
     size: usize,
     capacity: usize,
 }
@@ -60,7 +89,7 @@ pub struct Chain<C> {
 pub enum Ended {
     #[error("another node has taken over the group")]
     Deposed,
-    #[error("the log in Valkey was rewound to position {0}, further than this node can repair")]
+    #[error("the log in Valkey was rewound to position {0}, and this node cannot repair it")]
     Rewound(u64),
     #[error("other groups have taken some of this group's players")]
     LostPlayers,
@@ -83,11 +112,12 @@ impl Head {
 
     /// Whether the log under this head starts with the first `position` records under `earlier`.
     pub fn continues(&self, earlier: &Self, position: u64) -> bool {
-        if self.tenure == earlier.tenure {
+        let later = if self.tenure == earlier.tenure {
             self.serial >= earlier.serial
         } else {
             self.follows.0 == earlier.tenure && self.follows.1 >= position
-        }
+        };
+        later && self.doubts == earlier.doubts
     }
 }
 
@@ -103,7 +133,8 @@ impl<C> Chain<C> {
         let (follows, lease_ms) = ((found.tenure, found.position), lease.as_millis() as u64);
         let head = Head { epoch: found.epoch + 1, tenure, serial: 0, follows, lease_ms, ..found };
         let first = Step { before: found, after: head, change, acknowledged: false, size: 0 };
-        Self { steps: [first].into(), stored: 0, head, serial: 0, size: 0, capacity }
+        let (steps, doubts) = ([first].into(), found.doubts);
+        Self { steps, stored: 0, head, serial: 0, doubts, unanswered: false, size: 0, capacity }
     }
 
     /// As it will be once every step is stored.
@@ -119,17 +150,11 @@ impl<C> Chain<C> {
         {
             (self.size, self.stored) = (self.size - oldest.size, self.stored - 1);
         }
-        self.serial += 1;
-        let after = Head { serial: self.serial, ..after };
+        (self.serial, self.unanswered) = (self.serial + 1, false);
+        let after = Head { serial: self.serial, doubts: self.doubts, ..after };
         let before = std::mem::replace(&mut self.head, after);
         self.steps.push_back(Step { before, after, change, acknowledged: false, size });
         self.size += size;
-    }
-
-    /// Forgets the newest step, which the store has refused.
-    pub fn retract(&mut self) {
-        let refused = self.steps.pop_back().expect("a step was refused");
-        (self.head, self.size) = (refused.before, self.size - refused.size);
     }
 
     /// The step to send, until the store has them all.
@@ -137,19 +162,47 @@ impl<C> Chain<C> {
         self.steps.get(self.stored)
     }
 
-    /// Takes the head with which the store answered [`Self::next`]. Returns how many acknowledged
-    /// steps it turns out to have lost, which are now to be sent again.
-    pub fn observe(&mut self, found: Head) -> Result<usize, Ended> {
-        let ended = if found.epoch >= self.head.epoch && found.tenure != self.head.tenure {
-            Ended::Deposed
-        } else {
-            Ended::Rewound(found.position)
-        };
+    /// Takes the store's answer to [`Self::next`].
+    pub fn hear(&mut self, Reply { head, raided, busy }: Reply) -> Result<Heard, Ended> {
         let heads = self.steps.iter().map(|step| step.before).chain([self.head]);
-        let stored = self.steps.len() - heads.rev().position(|head| head == found).ok_or(ended)?;
+        let behind = heads.rev().position(|own| own == head).ok_or_else(|| self.parted(head))?;
+        let stored = self.steps.len() - behind;
         let known = std::mem::replace(&mut self.stored, stored);
         self.steps.range_mut(known.min(stored)..stored).for_each(|step| step.acknowledged = true);
-        Ok(known.saturating_sub(stored))
+        if raided {
+            Err(Ended::LostPlayers)
+        } else if !busy.is_empty() {
+            let refused = self.steps.pop_back().expect("a step was refused");
+            (self.head, self.size) = (refused.before, self.size - refused.size);
+            self.doubts += u64::from(self.unanswered);
+            Ok(Heard::Barred(busy))
+        } else if stored < known {
+            Ok(Heard::Rewound { steps: known - stored })
+        } else {
+            Ok(Heard::Progress)
+        }
+    }
+
+    /// [`Self::next`] was sent, and may or may not have been applied.
+    pub fn hear_nothing(&mut self) {
+        self.unanswered = true;
+    }
+
+    /// Why the store has a head that is not in this chain.
+    fn parted(&self, found: Head) -> Ended {
+        let acknowledged = self.steps.back().filter(|step| !step.acknowledged);
+        let acknowledged = acknowledged.map_or(self.head, |pending| pending.before);
+        let (follows, at) = found.follows;
+        if found.epoch < self.head.epoch || found.tenure == self.head.tenure {
+            Ended::Rewound(found.position)
+        } else if found.epoch == acknowledged.epoch
+            || (follows == acknowledged.tenure && at < acknowledged.position)
+        {
+            // The other node took over a rewound log, and may not know.
+            Ended::Rewound(at)
+        } else {
+            Ended::Deposed
+        }
     }
 }
 

@@ -28,7 +28,7 @@ pub use disk::{Disk, LocalDisk, Pen, reserve_with_zeros};
 pub use error::StoreError;
 pub use folder::Folder;
 pub use format::Batch;
-pub use lease::{Chain, Ended, Head, Step, Watch};
+pub use lease::{Chain, Ended, Head, Heard, Reply, Step, Watch};
 pub use log::Log;
 pub use open::{Opened, open};
 pub use players::{Imported, PlayerSite, PlayerStore};

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::harness::{DUEL, Server, soon};
 
 /// The secret of the test vector that the Standard Webhooks libraries share.
-const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
+pub const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
 
 fn signature(id: &str, timestamp: &str, body: &str) -> String {
     let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64.decode(&SECRET["whsec_".len()..]).unwrap());

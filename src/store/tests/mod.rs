@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod damage;
+mod lease;
 
 use std::collections::BTreeMap;
 use std::fs;

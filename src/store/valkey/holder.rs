@@ -14,7 +14,7 @@ use super::Group;
 use super::group::text_of;
 use crate::engine::Holds;
 use crate::model::Key;
-use crate::store::{Chain, Ended, Head, Step, Term};
+use crate::store::{Chain, Ended, Head, Heard, Reply, Step, Term};
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("step.lua")));
 
@@ -58,9 +58,6 @@ pub(super) struct Change {
     pub freed: Vec<u8>,
 }
 
-/// The head, whether other groups have taken players, and the step's players whom they hold.
-type Reply = (Head, bool, Vec<Vec<u8>>);
-
 impl Holder {
     /// Takes the lease if the head is still `found`, and keeps it until it ends or is dropped.
     pub fn take_over(group: &Arc<Group>, found: Head) -> io::Result<Option<Arc<Self>>> {
@@ -81,8 +78,8 @@ impl Holder {
             ended: OnceLock::new(),
         });
         let mut sender = holder.sender.lock();
-        let (head, ..) = holder.send(&mut sender).map_err(io::Error::other)?;
-        if head != sender.chain.head() || sender.chain.observe(head).is_err() {
+        let reply = holder.send(&mut sender).map_err(io::Error::other)?;
+        if reply.head != sender.chain.head() || sender.chain.hear(reply).is_err() {
             // It may have been reading from a primary that the sentinels have replaced.
             group.reconnect();
             return Ok(None);
@@ -181,39 +178,33 @@ impl Holder {
 
     /// Sends until Valkey has every step, or refuses the newest for its players.
     fn deliver(&self, sender: &mut Sender) -> Result<Vec<Key>, Ended> {
-        let (mut away, mut lost_players) = (false, false);
-        while let Some(&Step { acknowledged, .. }) = sender.chain.next() {
-            if lost_players && !acknowledged {
-                return Err(Ended::LostPlayers);
-            }
-            let (head, raided, busy) = match self.send(sender) {
+        let mut away = false;
+        while sender.chain.next().is_some() {
+            let reply = match self.send(sender) {
                 Ok(reply) => reply,
                 Err(error) => {
                     if !std::mem::replace(&mut away, true) {
                         tracing::warn!(%error, "cannot write to {}, and keeps trying", self.group.address);
                     }
+                    sender.chain.hear_nothing();
                     self.pause()?;
                     continue;
                 }
             };
-            let missing = sender.chain.observe(head)?;
-            if missing > 0 {
-                let (found, written) = (head.position, sender.chain.head().position);
-                tracing::error!(
-                    found,
-                    written,
-                    steps = missing,
-                    "the log in Valkey was rewound, and is being repaired"
-                );
-                self.count_rewind();
+            let (found, written) = (reply.head.position, sender.chain.head().position);
+            match sender.chain.hear(reply)? {
+                Heard::Progress => {}
+                Heard::Barred(players) => return Ok(players),
+                Heard::Rewound { steps } => {
+                    tracing::error!(
+                        found,
+                        written,
+                        steps,
+                        "the log in Valkey was rewound, and is being repaired"
+                    );
+                    self.count_rewind();
+                }
             }
-            if raided {
-                return Err(Ended::LostPlayers);
-            } else if !busy.is_empty() && !acknowledged {
-                sender.chain.retract();
-                return Ok(players(&busy).collect());
-            }
-            lost_players |= !busy.is_empty();
         }
         if away {
             tracing::info!("writes to {} again", self.group.address);
@@ -230,9 +221,9 @@ impl Holder {
         call.arg((&settings.group, self.number, settings.release_after.as_millis() as u64));
         // A connection that has failed may yet deliver a stale reply, so it is not used again.
         let mut open = connection.take().map_or_else(|| self.group.address.connect(), Ok)?;
-        let reply = call.invoke(&mut open)?;
+        let (head, raided, busy): (_, _, Vec<_>) = call.invoke(&mut open)?;
         *connection = Some(open);
-        Ok(reply)
+        Ok(Reply { head, raided, busy: players(&busy).collect() })
     }
 
     /// Before another try.

@@ -1,7 +1,8 @@
 -- Applies one step to a group's journal, whole or not at all, if the head is the one it expects.
 --
--- Returns the head as it now is, whether other groups have taken players from this one, and the
--- step's players whom other groups hold.
+-- Returns the head as it now is, and the two reasons for which it can refuse a step that it expects:
+-- whether other groups have taken players from this one, and the step's players whom they hold. A
+-- step that was acknowledged before a rewind is never refused.
 local before, after, action, name, argument, data, taken, freed, acknowledged,
       group, number, release_after = unpack(ARGV)
 
@@ -29,8 +30,17 @@ local state, holds, lost, files =
   key(group, 'state'), key(group, 'holds'), key(group, 'lost'), key(group, 'files')
 local head, raided = unpack(redis.call('HMGET', state, 'head', 'raided'))
 head = head or ''
-if head ~= before or (raided and action ~= 'take over') then
-  return { head, raided and 1 or 0, {} }
+local fresh = acknowledged == '0'
+if head ~= before then
+  return { head, 0, {} }
+elseif raided and fresh and action ~= 'take over' then
+  return { head, 1, {} }
+end
+
+-- The owner takes no fresh step until a takeover has read whom it lost.
+local function lose(owner, player)
+  redis.call('SADD', key(owner, 'lost'), player)
+  redis.call('HSET', key(owner, 'state'), 'raided', 1)
 end
 
 local time = redis.call('TIME')
@@ -52,7 +62,7 @@ for _, other in ipairs(#taken > 0 and redis.call('HKEYS', 'muster:groups') or {}
     end)
   end
 end
-if #busy > 0 and acknowledged == '0' then
+if #busy > 0 and fresh then
   return { head, 0, busy }
 end
 
@@ -74,19 +84,20 @@ elseif action == 'name' or action == 'rename' or action == 'remove' then
     redis.call('HDEL', files, name)
   end
 elseif action == 'take over' then
-  redis.call('HDEL', state, 'raided')
+  if fresh then
+    redis.call('HDEL', state, 'raided')
+  end
   redis.call('HSETNX', 'muster:groups', group, number)
 end
 
 for _, loss in ipairs(abandoned) do
   local other, player = unpack(loss)
   redis.call('SREM', key(other, 'holds'), player)
-  redis.call('SADD', key(other, 'lost'), player)
-  redis.call('HSET', key(other, 'state'), 'raided', 1)
+  lose(other, player)
 end
 -- These joined another group while the store had forgotten this step. That group keeps them.
 for _, player in ipairs(busy) do
-  redis.call('SADD', lost, player)
+  lose(group, player)
 end
 
 in_parts(taken, function(players)
@@ -96,6 +107,9 @@ in_parts(freed, function(players)
   redis.call('SREM', holds, unpack(players))
   if redis.call('EXISTS', lost) == 1 then
     redis.call('SREM', lost, unpack(players))
+    if redis.call('EXISTS', lost) == 0 then
+      redis.call('HDEL', state, 'raided')
+    end
   end
 end)
-return { after, 0, busy }
+return { after, 0, {} }

@@ -1,17 +1,26 @@
 //! Nodes that share a real Valkey.
 
+#[cfg(target_os = "linux")]
+mod deposed;
 mod failover;
 mod groups;
 mod relay;
 mod reloads;
 mod rewinds;
 mod settings;
+mod steps;
 
 use reqwest::Method;
 use serde_json::Value;
 
 use crate::harness::{Server, eventually, muster, signal};
 use crate::load::{RANKED, Running, assert_accounted_for, metric};
+use crate::valkey::Valkey;
+
+/// One that comes back as it was at its last `SAVE`.
+fn forgetful() -> Valkey {
+    Valkey::with("port {port}\nsave \"\"", &[])
+}
 
 /// A node that has started as a standby, and may be the active one by now.
 fn node(cluster: &str, rules: &str) -> Server {

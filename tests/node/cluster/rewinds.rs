@@ -3,15 +3,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use serde_json::Value;
 
 use super::relay::Relay;
-use super::{Loaded, is_ready, node, pair, ready};
+use super::{Loaded, forgetful, is_ready, node, pair, ready};
 use crate::harness::{DUEL, eventually};
 use crate::load::metric;
 use crate::valkey::Valkey;
-
-/// One that comes back as it was at its last `SAVE`.
-fn forgetful() -> Valkey {
-    Valkey::with("port {port}\nsave \"\"", &[])
-}
 
 #[tokio::test]
 async fn service_resumes_when_valkey_restarts() {
