@@ -131,6 +131,7 @@ impl Node {
             reloader,
             gate: Arc::new(gate),
             origins: http::Origins::new(&server.allowed_origins),
+            proxied: server.tls_proxy,
         };
         node.spawn("http", |_| Ok(tokio_runtime()?.block_on(http::serve(port, context))?))?;
         Ok(node)

@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let reception = Reception::new(auth, RateLimit::default(), Catalog::default());
     let encoding = if role & 0x80 == 0 { Encoding::Protobuf } else { Encoding::Json };
     let (mut rig, mut session) =
-        (common::busy_rig(), Session::new(SessionId(NonZeroU64::MIN), encoding));
+        (common::busy_rig(), Session::new(SessionId(NonZeroU64::MIN), encoding, None));
     if let Some(&role) = ROLES.get(usize::from(role % 5)) {
         let token = secret.sign(&Caller::new(role, "c"), Duration::from_secs(600));
         let command = Some(Command::Hello(Hello { token }));

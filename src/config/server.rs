@@ -43,13 +43,16 @@ pub struct RateLimit {
     pub player: NonZeroU32,
     /// For any other role.
     pub service: NonZeroU32,
+    /// For one address, of requests that show no good token.
+    pub stranger: NonZeroU32,
 }
 
 impl Default for RateLimit {
     fn default() -> Self {
-        // A person makes a few requests a minute, and a backend may speak for a whole node.
+        // A person makes a few requests a minute, and a backend may speak for a whole node. A
+        // stranger's rate keeps the dearest check of a token to a fraction of a core.
         let rate = |rate| NonZeroU32::new(rate).expect("it is not zero");
-        Self { player: rate(100), service: rate(1_000_000) }
+        Self { player: rate(100), service: rate(1_000_000), stranger: rate(200) }
     }
 }
 
@@ -111,7 +114,7 @@ impl Server {
                 )
             })?;
         }
-        for rate in [self.rate_limit.player, self.rate_limit.service] {
+        for rate in [self.rate_limit.player, self.rate_limit.service, self.rate_limit.stranger] {
             within(rate.get(), 1..=100_000_000, "rate_limit")?;
         }
         within(self.rooms, 1..=limits::ROOMS, "rooms")?;

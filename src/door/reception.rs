@@ -11,7 +11,8 @@ use arc_swap::ArcSwap;
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 
-use super::Auth;
+use super::strangers::Strangers;
+use super::{Address, Auth};
 use crate::config::RateLimit;
 use crate::model::{Caller, Key, Role, ShardId};
 use crate::runtime::{Hub, Stopped, cut_off};
@@ -24,10 +25,11 @@ use crate::wire::{
 const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Reception {
-    pub auth: Auth,
+    auth: Auth,
     pub catalog: ArcSwap<Catalog>,
     closed: AtomicBool,
     term: Option<Arc<Term>>,
+    strangers: Strangers,
     /// By role.
     limiters: [DefaultKeyedRateLimiter<Key>; 4],
 }
@@ -41,6 +43,7 @@ impl Reception {
             catalog: ArcSwap::from_pointee(catalog),
             closed: AtomicBool::new(false),
             term: None,
+            strangers: Strangers::new(limit.stranger),
             limiters: std::array::from_fn(|role| limiter(rate(role))),
         }
     }
@@ -51,10 +54,10 @@ impl Reception {
     }
 
     /// Who a new connection is from, if it may go on.
-    pub fn greet(&self, token: &str) -> Result<Caller, Problem> {
+    pub fn greet(&self, token: &str, address: Option<Address>) -> Result<Caller, Problem> {
         match self.term.as_ref().and_then(|term| term.overdue()) {
             Some(_) => Err(cut_off()),
-            None => self.auth.verify(token),
+            None => self.identify(token, address),
         }
     }
 
@@ -65,6 +68,42 @@ impl Reception {
 
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
+    }
+
+    /// Who a request is from. It waits a little if the token's key is being looked for.
+    pub async fn identify_patiently(
+        &self,
+        token: &str,
+        address: Option<Address>,
+    ) -> Result<Caller, Problem> {
+        match self.identify(token, address) {
+            Err(problem)
+                if problem.code() == Code::BadToken && problem.retry_after_ms.is_some() =>
+            {
+                self.auth.next_keys().await;
+                self.identify(token, address)
+            }
+            verdict => verdict,
+        }
+    }
+
+    /// From an address that is over its limit, only the node's own tokens are checked. That is
+    /// cheap, and a noisy neighbour cannot lock out a backend or an operator.
+    fn identify(&self, token: &str, address: Option<Address>) -> Result<Caller, Problem> {
+        match address.and_then(|address| self.strangers.bar(address)) {
+            Some(refusal) => self.auth.verify_own(token).map_err(|_| refusal),
+            None => self.auth.verify(token).map_err(|problem| self.turn_away(address, problem)),
+        }
+    }
+
+    /// Counts a request that has no good token. One from an unknown address is not limited.
+    pub fn admit_stranger(&self, address: Option<Address>) -> Result<(), Problem> {
+        address.map_or(Ok(()), |address| self.strangers.charge(address))
+    }
+
+    /// What to tell a caller who needed a good token, and has this problem.
+    pub fn turn_away(&self, address: Option<Address>, problem: Problem) -> Problem {
+        self.admit_stranger(address).err().unwrap_or(problem)
     }
 
     /// The answer to a command, unless it is for the engine.
@@ -93,6 +132,7 @@ impl Reception {
             loop {
                 tokio::time::sleep(SWEEP_INTERVAL).await;
                 self.limiters.iter().for_each(DefaultKeyedRateLimiter::retain_recent);
+                self.strangers.forget_the_quiet();
             }
         };
         tokio::join!(self.auth.follow_keys(), sweep);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::BytesMut;
 use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
-use super::Reception;
+use super::{Address, Reception};
 use crate::engine::{Input, Origin, Request};
 use crate::model::{Caller, Role, SessionId, Time};
 use crate::wire::{self, Body, Code, Command, Encoding, Problem, Response, frame};
@@ -37,6 +37,7 @@ const PAUSE_DIVISOR: usize = 64;
 pub struct Session {
     id: SessionId,
     encoding: Encoding,
+    address: Option<Address>,
     caller: Option<Arc<Caller>>,
     splitter: LengthDelimitedCodec,
     unanswered: u32,
@@ -49,11 +50,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(id: SessionId, encoding: Encoding) -> Self {
+    pub fn new(id: SessionId, encoding: Encoding, address: Option<Address>) -> Self {
         let (inbox, outbox) = Default::default();
         Self {
             id,
             encoding,
+            address,
             caller: None,
             splitter: frame::splitter(STRANGER.frame),
             unanswered: 0,
@@ -158,17 +160,20 @@ impl Session {
         match (command, self.caller.clone()) {
             _ if id == 0 => self.put(id, malformed("a request needs an id above zero")),
             (None, _) => self.put(id, malformed("the request has no command that this node knows")),
-            (Some(Command::Hello(hello)), None) => match reception.greet(&hello.token) {
-                Ok(caller) => {
-                    self.caller = Some(Arc::new(caller));
-                    self.splitter.set_max_frame_length(self.frame_limit());
-                    let max_frame = self.frame_limit() as u32;
-                    self.put(id, Body::Done(wire::Done { repeat: false, max_frame }));
+            (Some(Command::Hello(hello)), None) => {
+                match reception.greet(&hello.token, self.address) {
+                    Ok(caller) => {
+                        self.caller = Some(Arc::new(caller));
+                        self.splitter.set_max_frame_length(self.frame_limit());
+                        let max_frame = self.frame_limit() as u32;
+                        self.put(id, Body::Done(wire::Done { repeat: false, max_frame }));
+                    }
+                    Err(problem) => self.refuse_all(id, problem),
                 }
-                Err(problem) => self.refuse_all(id, problem),
-            },
+            }
             (Some(_), None) => {
-                self.refuse_all(id, Code::BadToken.because("`hello` must come first"))
+                let problem = Code::BadToken.because("`hello` must come first");
+                self.refuse_all(id, reception.turn_away(self.address, problem))
             }
             (Some(command), Some(caller)) => match reception.screen(&caller, &command) {
                 // The connection is about to close, and a client then sends again what is unanswered.

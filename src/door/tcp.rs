@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::Router;
 use axum::extract::Request;
+use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -25,12 +26,15 @@ use tower::Service;
 
 use super::session::HELLO_DEADLINE;
 use crate::config::Server;
-use crate::wire::Code;
+use crate::wire::{Code, Problem};
 
 /// For a request's head, and again for its body. It also ends an idle connection.
 pub(super) const READ_DEADLINE: Duration = Duration::from_secs(30);
 /// Bytes in a request's head. A large token and a browser's cookies fit.
 const MAX_HEAD: usize = 32 << 10;
+/// A head is read up to this size, so that it can be refused with a problem. Beyond it, hyper gives
+/// its own answer, which has no body.
+const MAX_READ_HEAD: usize = 128 << 10;
 /// Connections that the system holds until they are accepted, when many players return at once.
 const BACKLOG: i32 = 4096;
 /// Connections over the limit that are told so at one time. Any more are only closed.
@@ -130,6 +134,7 @@ async fn converse(
     mut ending: watch::Receiver<()>,
 ) -> io::Result<()> {
     socket.set_nodelay(true)?;
+    let address = socket.peer_addr()?.ip();
     // Drops a client that has stopped reading.
     #[cfg(target_os = "linux")]
     SockRef::from(&socket).set_tcp_user_timeout(Some(READ_DEADLINE))?;
@@ -140,11 +145,18 @@ async fn converse(
     let permit: Permit = Arc::new(permit);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(Arc::clone(&permit));
-        router.clone().call(request)
+        request.extensions_mut().insert(address);
+        let served = check_head(&request).map(|()| router.clone().call(request));
+        async move {
+            match served {
+                Ok(response) => response.await,
+                Err(problem) => Ok(problem.into_response()),
+            }
+        }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(READ_DEADLINE);
-    http.max_buf_size(MAX_HEAD).keep_alive(keep_alive);
+    http.max_buf_size(MAX_READ_HEAD).keep_alive(keep_alive);
     let mut served = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
     tokio::select! {
         biased;
@@ -152,6 +164,16 @@ async fn converse(
         _ = ending.changed() => served.as_mut().graceful_shutdown(),
     }
     served.await.map_err(io::Error::other)
+}
+
+fn check_head(request: &Request<Incoming>) -> Result<(), Problem> {
+    let target = request.uri().path_and_query().map_or(0, |target| target.as_str().len());
+    let fields = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len());
+    if target + fields.sum::<usize>() <= MAX_HEAD {
+        return Ok(());
+    }
+    let detail = format!("the path and headers may have at most {MAX_HEAD} bytes together");
+    Err(Code::HeadersTooLarge.because(detail))
 }
 
 /// Takes a connection back from HTTP, with the bytes that were read past its last request.

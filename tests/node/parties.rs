@@ -92,3 +92,18 @@ async fn a_party_made_over_http_survives_a_kill_and_a_leaver_ends_its_ticket() {
     assert_eq!(server.status("t1").await["reason"], "party_changed");
     assert_eq!(queue(&server, "t2").await, 201);
 }
+
+#[tokio::test]
+async fn a_new_process_takes_over_its_players_party() {
+    let server = Server::start(TRIO);
+    let player = async |name| connect(&server, Role::Player, name).await;
+    let (ada, bob) = tokio::join!(player("ada"), player("bob"));
+    assert_eq!(bob.resume_party().await.err().unwrap().code(), Some(Code::UnknownParty));
+    let leader = ada.create_party(Player::default()).await.unwrap();
+    drop((bob.join_party(leader.code(), Player::default()).await.unwrap(), bob));
+
+    let mut resumed = player("bob").await.resume_party().await.unwrap();
+    assert_eq!(resumed.members(), ["ada", "bob"]);
+    let ticket = leader.queue(&["trio"]).await.unwrap();
+    assert_eq!(queued(&mut resumed).await.id(), ticket.id());
+}

@@ -6,7 +6,7 @@ const allowForKnownSafeCalls = [{ from: "package", package: "node:test", name: "
 export default defineConfig(
   { ignores: ["build", "dist"] },
   {
-    files: ["**/*.ts"],
+    files: ["**/*.ts", "**/dashboard/*.js"],
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: { "@typescript-eslint/no-floating-promises": ["error", { allowForKnownSafeCalls }] },

@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 use crate::client::sim::Target;
 use crate::client::{GameServer, Slots};
 use crate::config::Config;
-use crate::model::Role;
+use crate::model::{Caller, Role};
 use crate::node::Node;
 use crate::runtime::tokio_runtime;
 use commentary::{Commentary, FAINT, STRONG};
@@ -30,6 +30,8 @@ const CONFIG: &str = r#"
 const CROWDS: [usize; 2] = [12, 60];
 /// On each data centre's server. Any one of them could host the whole crowd.
 const SLOTS: u32 = 20;
+/// The secret goes with the demo, so the link need only outlast it.
+const LINK_LIFE: Duration = Duration::from_hours(24 * 7);
 
 #[derive(clap::Args)]
 pub struct Demo {
@@ -55,6 +57,9 @@ impl Demo {
 async fn demo(target: &Target, duration: Duration) -> anyhow::Result<()> {
     let mut out = anstream::stdout();
     writeln!(out, "{STRONG}Muster{STRONG:#} is running at http://{}", target.http)?;
+    // A browser sends no fragment to any server, so the token reaches no log and no referrer.
+    let token = target.secret.sign(&Caller::new(Role::Operator, "demo"), LINK_LIFE);
+    writeln!(out, "Open its dashboard: http://{}/dashboard/#token={token}\n", target.http)?;
     writeln!(
         out,
         "Simulated players queue for `duel` (1v1) and `ranked` (5v5), answer ready checks,"

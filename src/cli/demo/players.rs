@@ -62,8 +62,8 @@ pub(super) async fn live(
     loop {
         pause(REST).await;
         let mut tickets = match members[0].0.queue(&[&queue.name]).await {
-            Err(Error::Refused(lock)) if lock.code() == Code::PlayerLocked => {
-                sleep(Duration::from_millis(lock.retry_after_ms().into())).await;
+            // The dashboard can end either at any time.
+            Err(error) if matches!(error.code(), Some(Code::PlayerLocked | Code::QueuePaused)) => {
                 continue;
             }
             ticket => vec![ticket?],

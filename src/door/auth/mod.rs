@@ -38,14 +38,15 @@ impl Auth {
         }
     }
 
-    /// The same, but it waits a little for the result of that search.
-    pub async fn verify_patiently(&self, token: &str) -> Result<Caller, Problem> {
-        match (self.verify(token), self.jwks()) {
-            (Err(problem), Some(jwks)) if problem.retry_after_ms.is_some() => {
-                jwks.next_fetch().await;
-                self.verify(token)
-            }
-            (verdict, _) => verdict,
+    /// The same, for the node's own tokens alone.
+    pub fn verify_own(&self, token: &str) -> Result<Caller, Problem> {
+        self.secret.verify(token)
+    }
+
+    /// Waits a little for the result of a search for a key.
+    pub async fn next_keys(&self) {
+        if let Some(jwks) = self.jwks() {
+            jwks.next_fetch().await;
         }
     }
 

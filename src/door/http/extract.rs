@@ -1,5 +1,6 @@
 //! The parts of a request, each of which fails with a problem.
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -9,8 +10,8 @@ use axum::http::{StatusCode, header};
 use serde::de::DeserializeOwned;
 
 use super::Context;
-use crate::door::Reception;
 use crate::door::tcp::READ_DEADLINE;
+use crate::door::{Address, Reception};
 use crate::model::Caller;
 use crate::model::limits::ID_BYTES;
 use crate::runtime::Hub;
@@ -23,6 +24,12 @@ pub(super) struct Bearer {
     pub hub: Arc<Hub>,
     pub reception: Arc<Reception>,
 }
+
+/// Where the request came from, unless a proxy keeps that to itself.
+pub(super) struct Sender(pub Option<Address>);
+
+/// A caller who needs no token, and whose address is within its rate.
+pub(super) struct Stranger;
 
 /// The id in the path.
 pub(super) struct Id(pub String);
@@ -50,13 +57,47 @@ impl FromRequestParts<Context> for Bearer {
         let token = value
             .and_then(|value| value.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let (_, token) =
-            token.ok_or_else(|| Code::BadToken.because("send `Authorization: Bearer TOKEN`"))?;
+        let (reception, Sender(address)) = (&context.reception, Sender::of(parts, context));
+        let (_, token) = token.ok_or_else(|| {
+            reception
+                .turn_away(address, Code::BadToken.because("send `Authorization: Bearer TOKEN`"))
+        })?;
         Ok(Self {
-            caller: Arc::new(context.reception.auth.verify_patiently(token.trim()).await?),
+            caller: Arc::new(reception.identify_patiently(token.trim(), address).await?),
             hub: Arc::clone(&context.hub),
-            reception: Arc::clone(&context.reception),
+            reception: Arc::clone(reception),
         })
+    }
+}
+
+impl Sender {
+    fn of(parts: &Parts, context: &Context) -> Self {
+        let address =
+            if context.proxied { forwarded(parts) } else { parts.extensions.get().copied() };
+        Self(address.map(Address::from))
+    }
+}
+
+/// The proxy adds the last entry. Those before it are the client's own word.
+fn forwarded(parts: &Parts) -> Option<IpAddr> {
+    let list = parts.headers.get_all("x-forwarded-for").into_iter().next_back()?;
+    let last = str::from_utf8(list.as_bytes().rsplit(|&byte| byte == b',').next()?).ok()?.trim();
+    last.parse().or_else(|_| last.parse().map(|with_port: SocketAddr| with_port.ip())).ok()
+}
+
+impl FromRequestParts<Context> for Sender {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Problem> {
+        Ok(Self::of(parts, context))
+    }
+}
+
+impl FromRequestParts<Context> for Stranger {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, context: &Context) -> Result<Self, Problem> {
+        context.reception.admit_stranger(Sender::of(parts, context).0).map(|()| Self)
     }
 }
 

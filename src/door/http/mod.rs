@@ -3,6 +3,7 @@
 //! A route's `utoipa::path` is both its place in the router and its entry in the OpenAPI document.
 
 mod batch;
+mod dashboard;
 mod extract;
 mod matches;
 mod openapi;
@@ -38,6 +39,8 @@ pub struct Context {
     pub reloader: Arc<Reloader>,
     pub gate: Arc<Gate>,
     pub origins: Origins,
+    /// Whether connections come from a proxy, and not from the callers themselves.
+    pub proxied: bool,
 }
 
 /// Serves until the node stops.

@@ -7,6 +7,7 @@ use axum::routing::get;
 use serde_json::{Value, json};
 use utoipa::OpenApi;
 
+use super::extract::Stranger;
 use super::problem::Document;
 use super::{Context, Routes};
 use crate::model::limits;
@@ -19,7 +20,7 @@ struct Base;
 pub(super) fn with_document(routes: Routes) -> Router<Context> {
     let (router, api) = Routes::with_openapi(Base::openapi()).merge(routes).split_for_parts();
     let document = Bytes::from(complete(json!(api)).to_string());
-    let serve = async move || ([(header::CONTENT_TYPE, "application/json")], document);
+    let serve = async move |_: Stranger| ([(header::CONTENT_TYPE, "application/json")], document);
     router.route("/openapi.json", get(serve))
 }
 

@@ -46,6 +46,7 @@ fn status_of(code: Code) -> StatusCode {
         | Code::RestartNeeded
         | Code::WrongState
         | Code::ResultConflict => StatusCode::CONFLICT,
+        Code::HeadersTooLarge => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::InvalidId
         | Code::InvalidConfig

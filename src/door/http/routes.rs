@@ -2,13 +2,15 @@
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header;
+use axum::middleware::from_extractor_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use utoipa_axum::routes;
 
-use super::extract::Bearer;
+use super::extract::{Bearer, Stranger};
 use super::{
-    Context, Routes, batch, matches, openapi, operator, parties, players, servers, tickets, upgrade,
+    Context, Routes, batch, dashboard, matches, openapi, operator, parties, players, servers,
+    tickets, upgrade,
 };
 use crate::door::Reloaded;
 use crate::engine::Service;
@@ -31,7 +33,9 @@ pub(super) fn router(context: Context) -> Router {
         .routes(routes!(check_readiness))
         .routes(routes!(reload))
         .routes(routes!(read_metrics));
+    let strangers = from_extractor_with_state::<Stranger, _>(context.clone());
     openapi::with_document(routes)
+        .merge(dashboard::routes().merge(upgrade::probe_router()).route_layer(strangers))
         .merge(upgrade::routes())
         .fallback(async || Code::UnknownRoute.because("there is no such route"))
         .method_not_allowed_fallback(async || {

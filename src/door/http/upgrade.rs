@@ -15,7 +15,7 @@ use tungstenite::Message;
 use tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::Context;
-use super::extract::Options;
+use super::extract::{Options, Sender};
 use crate::door::tcp::{Permit, reclaim};
 use crate::model::{Rules, ShardId};
 use crate::wire::probe::Probe;
@@ -28,7 +28,7 @@ const PROBING_TIME: Duration = Duration::from_secs(10);
 const PROBE_FRAME: usize = 125;
 
 pub(super) fn routes() -> Router<Context> {
-    probe_router().route("/v1/socket", get(open_session))
+    Router::new().route("/v1/socket", get(open_session))
 }
 
 /// All that a beacon serves over TCP.
@@ -59,6 +59,7 @@ impl Hint {
 async fn open_session(
     State(Context { hub, gate, origins, .. }): State<Context>,
     Options(hint): Options<Hint>,
+    Sender(address): Sender,
     mut request: Request,
 ) -> Result<Response, Problem> {
     if !origins.admit(request.headers()) {
@@ -71,7 +72,7 @@ async fn open_session(
         response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, name);
     }
     let (encoding, shard) = (chosen.unwrap_or(Encoding::Json), hint.shard(&hub.rules()));
-    tokio::spawn(async move { gate.hand_over(&hub, connection, encoding, shard).await });
+    tokio::spawn(async move { gate.hand_over(&hub, connection, encoding, shard, address).await });
     Ok(response)
 }
 

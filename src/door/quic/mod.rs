@@ -190,9 +190,10 @@ impl Door {
             let Some((handle, connection)) = self.ports[port].accept(welcome, now) else {
                 continue;
             };
-            let session = worker.new_session();
-            let link =
-                Box::new(Link::new(connection, handle, Session::new(session, Encoding::Protobuf)));
+            let address = Some(connection.remote_address().ip().into());
+            let id = worker.new_session();
+            let session = Session::new(id, Encoding::Protobuf, address);
+            let link = Box::new(Link::new(connection, handle, session));
             let key = self.links.insert(Slot {
                 link,
                 port,
@@ -203,7 +204,7 @@ impl Door {
             let links = &mut self.ports[port].endpoint.links;
             links.resize(links.len().max(handle.0 + 1), 0);
             links[handle.0] = key;
-            self.sessions.insert(session, key);
+            self.sessions.insert(id, key);
             self.timers.set(key, None, now);
             self.touched.push(key);
             self.strangers += 1;

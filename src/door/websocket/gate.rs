@@ -5,6 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use hyper::upgrade::OnUpgrade;
 
 use super::transport::Transport;
+use crate::door::Address;
 use crate::door::tcp::{Permit, reclaim};
 use crate::model::ShardId;
 use crate::runtime::Hub;
@@ -22,6 +23,7 @@ pub(super) struct Arrival {
     pub early: Vec<u8>,
     pub encoding: Encoding,
     pub shard: ShardId,
+    pub address: Option<Address>,
     pub permit: Permit,
 }
 
@@ -39,10 +41,13 @@ impl Gate {
         (upgrade, permit): (OnUpgrade, Permit),
         encoding: Encoding,
         shard: ShardId,
+        address: Option<Address>,
     ) -> Option<()> {
         let (stream, early) = reclaim(upgrade).await?;
         let (transport, worker) = (Transport::new(stream).ok()?, hub.worker_of(shard));
-        self.workers[worker].send(Arrival { transport, early, encoding, shard, permit }).ok()?;
+        self.workers[worker]
+            .send(Arrival { transport, early, encoding, shard, address, permit })
+            .ok()?;
         hub.wake(worker);
         Some(())
     }

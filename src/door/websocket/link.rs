@@ -46,12 +46,12 @@ enum Phase {
 
 impl Link {
     pub fn new(arrival: Arrival, id: SessionId) -> Self {
-        let Arrival { transport, early, encoding, shard, permit } = arrival;
+        let Arrival { transport, early, encoding, shard, address, permit } = arrival;
         let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER);
         let config = Some(config.write_buffer_size(WRITE_BUFFER));
         Self {
             websocket: WebSocket::from_partially_read(transport, early, Role::Server, config),
-            session: Session::new(id, encoding),
+            session: Session::new(id, encoding, address),
             shard,
             phase: Phase::Open,
             blocked: false,

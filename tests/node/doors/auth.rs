@@ -1,6 +1,7 @@
 //! The studio's own tokens. Its key publisher is a mock, on loopback.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use jsonwebtoken::jwk::Jwk;
@@ -181,4 +182,32 @@ fn a_key_that_cannot_serve_is_named_at_start() {
     ] {
         assert!(Config::parse(&text).unwrap_err().message.contains(cause));
     }
+}
+
+#[tokio::test]
+async fn an_address_that_keeps_failing_is_limited_on_every_door() {
+    let secret = file(SECRET);
+    let auth = rules(&format!("secret_file = {:?}", secret.path()));
+    let server = Server::start(&format!("rate_limit.stranger = 1\n{auth}"));
+    let good = Signer::with_secret(SECRET).sign(json!({}));
+    let refusal =
+        async |door: Door, token: &str| door.open(&server, token.into(), "ada").await.err();
+    let is_limit = |problem: &Value| problem["code"] == "rate_limited";
+    // The Rust client waits out a limit, so another door has to show that QUIC's failure counted.
+    eventually(async || {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(refusal(Door::Quic, "nonsense").await.unwrap()["code"], "bad_token");
+        refusal(Door::Http, "nonsense").await.filter(is_limit)
+    })
+    .await;
+    for door in Door::ALL.into_iter().filter(|&door| door != Door::Quic) {
+        // Once the address is over its limit, the studio's keys are not even tried.
+        eventually(async || {
+            refusal(door, "nonsense").await;
+            refusal(door, &good).await.filter(is_limit)
+        })
+        .await;
+        assert_eq!(server.call("GET /v1/queues", Value::Null).await.0, 200);
+    }
+    eventually(async || refusal(Door::Http, &good).await.is_none().then_some(())).await;
 }

@@ -36,6 +36,7 @@ on_each_door!(
     a_refusal_has_the_same_code,
     a_party_forms_and_queues,
     a_game_server_is_given_its_match_and_no_other,
+    an_operator_finds_explains_pauses_and_cancels,
     a_hasty_caller_is_told_when_to_retry_and_can_still_cancel;
     with a connection: the_newest_connection_resumes_the_ticket
 );
@@ -189,6 +190,23 @@ async fn a_hasty_caller_is_told_when_to_retry_and_can_still_cancel(door: Door) {
     assert_eq!(bob.ask(join("bob")).await["state"], "queued");
     tokio::time::sleep(Duration::from_millis(refusal["retry_after_ms"].as_u64().unwrap())).await;
     assert_eq!(ada.ask(status).await["state"], "closed");
+}
+
+async fn an_operator_finds_explains_pauses_and_cancels(door: Door) {
+    let mut server = Server::start(DUEL);
+    server.join("ada", 1500.0).await;
+    let mut olga = connect(door, &server, Role::Operator, "olga").await;
+    assert_eq!(olga.ask(json!({"find_player": {"player": "ada"}})).await["state"], "queued");
+    olga.ask(json!({"set_pause": {"queue": "duel", "paused": true}})).await;
+    let explanation = olga.ask(json!({"explain": {"ticket": "ada"}})).await;
+    assert_eq!(explanation["prospects"][0]["hindrance"], "paused");
+    assert_eq!(olga.ask(json!({"overview": {}})).await["lately"]["waiting"], 1);
+    assert_eq!(olga.ask(json!({"cancel": {"ticket": "ada"}})).await["reason"], "cancelled");
+    drop(olga);
+    server.restart();
+    let mut bob = connect(door, &server, Role::Player, "bob").await;
+    assert_eq!(bob.ask(join("bob")).await["code"], "queue_paused");
+    assert_eq!(bob.ask(json!({"overview": {}})).await["code"], "forbidden");
 }
 
 async fn the_newest_connection_resumes_the_ticket(door: Door) {

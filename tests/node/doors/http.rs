@@ -94,3 +94,28 @@ async fn the_openapi_document_defines_all_that_it_refers_to() {
         assert!(api.pointer(pointer).is_some(), "{pointer}");
     }
 }
+
+#[tokio::test]
+async fn oversized_headers_get_a_problem() {
+    let server = Server::start(DUEL);
+    for (bytes, code) in [(30_000, "bad_token"), (100_000, "headers_too_large")] {
+        let (_, problem) = server.call_as(&"x".repeat(bytes), "GET /v1/queues", Value::Null).await;
+        assert_eq!(problem["code"], code);
+    }
+}
+
+#[tokio::test]
+async fn behind_a_proxy_strangers_are_told_apart_by_the_address_that_it_adds() {
+    let server = Server::start(&format!("tls_proxy = true\nrate_limit.stranger = 1\n{DUEL}"));
+    let get = async |path, chain: &str| {
+        let request = server.request(Method::GET, path).header("x-forwarded-for", chain);
+        request.send().await.unwrap().status().as_u16()
+    };
+    for (path, subnet) in [("/v1/queues", 1), ("/dashboard/", 2), ("/openapi.json", 3)] {
+        // Neither a new claim nor a new address in the same /64 makes a new caller.
+        let chain = |n: u16| format!("192.0.2.{}, 2001:db8:0:{subnet}::{n:x}", n % 256);
+        assert_ne!(get(path, &chain(0)).await, 429);
+        eventually(async || (get(path, &chain(rand::random())).await == 429).then_some(())).await;
+        assert_eq!(get("/healthz", &chain(0)).await, 200);
+    }
+}

@@ -18,7 +18,7 @@ use tungstenite::{ClientRequestBuilder, Message};
 use crate::harness::{PATIENCE, Server};
 
 /// The route of each command. A field that is in the path is left out of the body.
-const ROUTES: [(&str, &str); 18] = [
+const ROUTES: [(&str, &str); 22] = [
     ("catalog", "GET /v1/queues"),
     ("join", "POST /v1/tickets"),
     ("status", "GET /v1/tickets/{ticket}"),
@@ -37,6 +37,10 @@ const ROUTES: [(&str, &str); 18] = [
     ("party", "GET /v1/players/{self}/party"),
     ("read_player", "GET /v1/players/{player}"),
     ("read_events", "GET /v1/events"),
+    ("overview", "GET /v1/overview"),
+    ("find_player", "GET /v1/players/{player}/ticket"),
+    ("explain", "GET /v1/tickets/{ticket}/explanation"),
+    ("set_pause", "PUT /v1/queues/{queue}/pause"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,7 +105,7 @@ impl Door {
         };
         let mut peer = Peer { wire, notices: VecDeque::new() };
         let answer = peer.ask(greeting).await;
-        if answer["code"] == "bad_token" { Err(answer) } else { Ok(peer) }
+        if answer["code"].is_string() { Err(answer) } else { Ok(peer) }
     }
 }
 

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { execSync } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
@@ -7,8 +6,7 @@ import type { AddressInfo } from "node:net";
 import { basename } from "node:path";
 import { test, type TestContext } from "node:test";
 
-import { chromium } from "playwright-core";
-
+import { openBrowser } from "./chromium.js";
 import { DUEL, Node, PATIENCE } from "./node.js";
 
 const PAGE = `<!doctype html><p id="ticket"></p><p id="outcome"></p>
@@ -41,9 +39,7 @@ async function serveGame(t: TestContext): Promise<string> {
 }
 
 test("a page of an allowed origin probes, is reloaded, and gets its match", PATIENCE, async (t) => {
-  const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim();
-  const browser = await chromium.launch({ executablePath });
-  t.after(() => browser.close());
+  const browser = await openBrowser(t);
   const port = await serveGame(t);
   const origins = `allowed_origins = ["http://127.0.0.1:${port}"]\n`;
   const region = `[region.eu]\ndatacenters = ["here"]\nbeacons = { here = "HOST" }\n`;

@@ -34,6 +34,7 @@ export class Node {
   readonly #t: TestContext;
   readonly #folder: string;
   #process: ChildProcess | undefined;
+  #backend: string | undefined;
 
   private constructor(t: TestContext) {
     t.after(() => this.kill());
@@ -92,12 +93,20 @@ export class Node {
     return client;
   }
 
+  /** Calls a route such as `GET /v1/queues` as a backend, and returns its JSON. */
+  async call(route: string, body?: object): Promise<unknown> {
+    const [method, path = ""] = route.split(" ");
+    const headers = {
+      authorization: `Bearer ${(this.#backend ??= this.token("test", "backend"))}`,
+    };
+    const request = { method, headers, body: JSON.stringify(body) };
+    return (await fetch(`http://${this.host}${path}`, request)).json();
+  }
+
   /** Polls a ticket, as a backend, until its status is as wanted. */
   async until(ticket: string, wanted: (status: Status) => boolean): Promise<void> {
-    const headers = { authorization: `Bearer ${this.token("test", "backend")}` };
     for (;;) {
-      const response = await fetch(`http://${this.host}/v1/tickets/${ticket}`, { headers });
-      if (wanted((await response.json()) as Status)) return;
+      if (wanted((await this.call(`GET /v1/tickets/${ticket}`)) as Status)) return;
       await sleep(20, undefined, { signal: this.#t.signal });
     }
   }
