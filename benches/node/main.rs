@@ -9,7 +9,8 @@ use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
 use muster::wire::probe::{self, Probe};
-use process::{Process, Site};
+use process::{Process, Site, ask};
+use serde_json::json;
 
 const REGION: &str = "[region.eu]\ndatacenters = ['frankfurt', 'london']\n";
 const FIVES: &str = "[queue.q]\nteams = 2\nteam_size = 5\n";
@@ -17,7 +18,7 @@ const DUEL: &str = "[queue.q]\nteams = 2\nteam_size = 1\n";
 /// To follow a queue.
 const WHOLE_LIFE: &str = "ready_check = '20s'\n[fleet]\nprovisioner = 'servers'\n";
 
-const CASES: [(&str, fn()); 11] = [
+const CASES: [(&str, fn()); 12] = [
     ("gateway", || throughput(FIVES, "--rate 20000 --duration 60s --waiting 200000")),
     ("flood", || throughput(FIVES, "--rate 60000 --duration 10s")),
     ("direct", || throughput(DUEL, "--via quic --connections 10000 --rate 7000 --duration 20s")),
@@ -30,6 +31,7 @@ const CASES: [(&str, fn()); 11] = [
     ("waiting", || restart("--rate 0 --duration 1s --waiting 600000")),
     ("five-minutes", || restart("--rate 20000 --duration 5m")),
     ("playing", playing),
+    ("dashboard", dashboard),
     ("beacon", beacon),
 ];
 
@@ -119,6 +121,39 @@ fn playing() {
         "  {} tickets matched: {resident:.0} MB resident, {peak:.0} MB at the peak",
         report["matched"]
     );
+}
+
+/// What the page asks at each refresh, with a player looked up. One page's cost would be lost in
+/// that of the rounds, so it refreshes twenty times as often, in turns with not at all.
+fn dashboard() {
+    const PAGE_PERIOD: Duration = Duration::from_secs(2);
+    const REFRESHES: u32 = 40;
+    const TURNS: u32 = 4;
+    let site = Site::new(&[REGION, FIVES].concat());
+    let (node, mut load) = (site.start(), site.load("--rate 0 --duration 1m --waiting 600000"));
+    load.until_it_says("running");
+    let token = site.operator_token();
+    let refresh = || {
+        let overview = ask(&token, json!({"overview": {"seconds": 300}}))["overview"].take();
+        assert_eq!(overview["lately"]["waiting"], 600_000);
+        let waiter = &overview["longest_waiters"][0];
+        ask(&token, json!({"read_player": {"player": waiter["player"]}}));
+        ask(&token, json!({"find_player": {"player": waiter["player"]}}));
+        ask(&token, json!({"explain": {"ticket": waiter["ticket"]}}));
+    };
+    let mut cpu = [0.0; 2];
+    for open in (0..TURNS).flat_map(|_| [false, true]) {
+        let (started, before) = (Instant::now(), node.cpu_seconds());
+        for count in 1..=REFRESHES {
+            open.then(refresh);
+            std::thread::sleep((PAGE_PERIOD / 20 * count).saturating_sub(started.elapsed()));
+        }
+        cpu[usize::from(open)] += node.cpu_seconds() - before;
+    }
+    let each = (cpu[1] - cpu[0]) / f64::from(TURNS * REFRESHES);
+    println!("  {:.2} CPU-seconds with no page, and {:.2} with twenty", cpu[0], cpu[1]);
+    println!("  {:.1} ms a refresh", each * 1e3);
+    println!("  {:.2}% of a core for one page", 100.0 * each / PAGE_PERIOD.as_secs_f64());
 }
 
 /// One sender keeps a window of probes in flight.

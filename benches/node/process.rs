@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const LISTEN: &str = "127.0.0.1:7540";
@@ -112,8 +113,26 @@ impl Site {
         (node, started.elapsed())
     }
 
+    pub fn operator_token(&self) -> String {
+        let config = self.config.to_str().unwrap();
+        Process::start(&["token", "--role", "operator", "--config", config]).output().trim().into()
+    }
+
     pub fn load(&self, arguments: &str) -> Process {
         let fixed = ["load", "--json", "--queue", "q", "--config", self.config.to_str().unwrap()];
         Process::start(&fixed.into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
     }
+}
+
+/// Sends one command over HTTP, and returns an answer that is no problem.
+pub fn ask(token: &str, command: Value) -> Value {
+    let (mut http, body) =
+        (TcpStream::connect(LISTEN).unwrap(), json!({"commands": [command]}).to_string());
+    let head = format!("Authorization: Bearer {token}\r\nContent-Length: {}", body.len());
+    http.write_all(format!("POST /v1/batch HTTP/1.0\r\n{head}\r\n\r\n{body}").as_bytes()).unwrap();
+    let response = std::io::read_to_string(http).unwrap();
+    let mut body: Value = serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap();
+    let answer = body["answers"][0].take();
+    assert!(answer.is_object() && answer["problem"].is_null(), "{response}");
+    answer
 }

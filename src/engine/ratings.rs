@@ -9,7 +9,7 @@ const BARS: f64 = 40.0;
 /// Listings that are read to choose the range.
 const SAMPLES: usize = 400;
 /// One sample in this many, at each end, is left out of the range, so that outliers flatten nothing.
-const TRIM: usize = 100;
+const TRIM: usize = 50;
 
 pub(super) fn histogram_of(buckets: &[Bucket]) -> Option<Histogram> {
     let total: usize = buckets.iter().map(|bucket| bucket.len()).sum();

@@ -24,8 +24,9 @@ const CONFIG: &str = r#"
     server.listen = "127.0.0.1:0"
     fleet.provisioner = "servers"
     region.europe.datacenters = ["frankfurt", "london", "madrid"]
-    queue.duel = { teams = 2, team_size = 1, ready_check = "10s" }
-    queue.ranked = { teams = 2, team_size = 5, ready_check = "10s" }"#;
+    # So small a crowd would wait a minute for a fairer match, at the default price.
+    queue.duel = { teams = 2, team_size = 1, ready_check = "10s", rating_band = { wait_price = 30, max = 400 } }
+    queue.ranked = { teams = 2, team_size = 5, ready_check = "10s", rating_band = { wait_price = 30, max = 400 } }"#;
 /// Parties in each queue, solo players included: about a match a second, slow enough to read.
 const CROWDS: [usize; 2] = [12, 60];
 /// On each data centre's server. Any one of them could host the whole crowd.

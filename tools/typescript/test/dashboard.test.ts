@@ -72,15 +72,18 @@ test("hostile names stay text, and each can be found and cancelled", PATIENCE, a
     await page.locator("#waiters tbody a").allTextContents(),
     HOSTILE.map(([name, shown = name]) => shown),
   );
+  const fits = (box: Element): boolean => box.scrollWidth <= box.clientWidth;
+  assert.ok(await page.locator("#waiters .scrolls").evaluate(fits));
   await join(node, "t", "<b>rival</b>", 8000);
-  await sees(page, "matches", "<b>rival</b>");
+  await node.until("t", ({ state }) => state === "assigned");
   for (const [name] of HOSTILE.slice(0, -1)) {
     await page.locator("#waiters").getByText(name, { exact: true }).click();
     await sees(page, "player h2", name);
-    assert.ok(await page.evaluate(() => document.body.scrollWidth <= innerWidth), name);
+    assert.ok(await page.locator("#player").evaluate(fits), name);
     await act(page, "Cancel ticket");
     await sees(page, "player", "Closed: cancelled");
   }
+  await sees(page, "matches", "<b>rival</b>");
   await sees(page, "waiters", "Nobody is waiting");
   assert.deepEqual(faults, []);
   const inject = (): string => (document.body.innerHTML = "<b>markup</b>");

@@ -111,6 +111,7 @@ function arrive() {
   const token = takeToken();
   if (token !== null) keepToken(token);
   queryField.value = here().find ?? "";
+  if (!queryField.value) byId("player").hidden = true;
   void refresh();
 }
 

@@ -41,9 +41,9 @@ const HINDRANCES = {
   latency_band: () => "Too few players of its rating share a data centre with it.",
   vetoes: () => "Blocks, cross-play or attributes rule out too many players.",
   capacity: () => "There are enough players, and no free game server.",
-  fit: () =>
-    "Enough players suit it one by one. They do not yet make teams that suit each other, " +
-    "or a better match is worth the wait.",
+  fit: ({ nearest }) =>
+    `Enough players suit it, the nearest ${number(nearest)} points away. ` +
+    "Either they do not yet make teams, or a fairer match is worth the wait.",
 };
 
 /**

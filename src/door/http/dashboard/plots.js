@@ -33,7 +33,7 @@ const CHARTS = [
     ],
   },
   {
-    title: "Match quality, lower is fairer",
+    title: "Match quality",
     format: number,
     lines: [
       ["spread", "rating spread"],
