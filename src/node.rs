@@ -39,6 +39,8 @@ pub struct Node {
 impl Node {
     /// A node of no cluster. Returns once the journal is recovered and every port is open.
     pub fn start(config: Config) -> anyhow::Result<Self> {
+        #[cfg(feature = "kafka")]
+        config.kafka.iter().try_for_each(runtime::check_kafka)?;
         let folder = Folder::lock(&config.server.data_dir)?;
         let mut recovery = recovery(&config, 0)?;
         let opened = store::open(folder, &mut recovery)?;
@@ -113,6 +115,15 @@ impl Node {
                     tracing::warn!(worker = index, "cannot pin to a core, and runs unpinned");
                 }
                 Ok(run_worker(hub, Worker::new(index, Arc::clone(hub), hand.shards), doors, poll)?)
+            })?;
+        }
+        #[cfg(feature = "kafka")]
+        if let Some(kafka) = config.kafka {
+            let group = config.cluster.map(|cluster| cluster.group);
+            let publisher = runtime::Publisher::open(kafka, group, opened.log(), position)?;
+            node.spawn("kafka", move |hub| {
+                publisher.run(hub);
+                Ok(())
             })?;
         }
         node.spawn_services(opened, players)?;

@@ -37,6 +37,8 @@ pub struct Standby {
 
 /// Checks Valkey and the player store, and takes on the cluster's secret and certificate.
 pub fn enter(config: &Config, cluster: &Cluster) -> anyhow::Result<Arc<Group>> {
+    #[cfg(feature = "kafka")]
+    config.kafka.iter().try_for_each(crate::runtime::check_kafka)?;
     let group = Group::connect(cluster)?;
     share_keys(&config.server, &group)?;
     let group = Arc::new(group);

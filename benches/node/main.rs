@@ -3,6 +3,7 @@
 //! `cargo bench --bench node -- NAME...` runs the named cases, and with no name all of them, which
 //! takes about twelve minutes. It needs Linux and two idle cores.
 
+mod players;
 mod process;
 
 use std::net::UdpSocket;
@@ -18,7 +19,7 @@ const DUEL: &str = "[queue.q]\nteams = 2\nteam_size = 1\n";
 /// To follow a queue.
 const WHOLE_LIFE: &str = "ready_check = '20s'\n[fleet]\nprovisioner = 'servers'\n";
 
-const CASES: [(&str, fn()); 12] = [
+const CASES: [(&str, fn()); 14] = [
     ("gateway", || throughput(FIVES, "--rate 20000 --duration 60s --waiting 200000")),
     ("flood", || throughput(FIVES, "--rate 60000 --duration 10s")),
     ("direct", || throughput(DUEL, "--via quic --connections 10000 --rate 7000 --duration 20s")),
@@ -28,6 +29,8 @@ const CASES: [(&str, fn()); 12] = [
     ("whole-life", || {
         throughput(&[FIVES, WHOLE_LIFE].concat(), "--rate 20000 --duration 30s --returning 1000000")
     }),
+    ("postgres", || players::on_postgres("--rate 10000 --duration 20s --returning 200000")),
+    ("postgres-full", || players::on_postgres("--rate 20000 --duration 20s --returning 200000")),
     ("waiting", || restart("--rate 0 --duration 1s --waiting 600000")),
     ("five-minutes", || restart("--rate 20000 --duration 5m")),
     ("playing", playing),

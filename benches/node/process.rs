@@ -13,6 +13,13 @@ const LISTEN: &str = "127.0.0.1:7540";
 /// The unit of `/proc/PID/stat`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// User and system, of all a process's threads, unless it has ended.
+pub fn cpu_seconds(process: &str) -> Option<f64> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap());
+    Some(ticks.sum::<f64>() / TICKS_PER_SECOND)
+}
+
 /// Killed when dropped.
 pub struct Process {
     child: Child,
@@ -40,16 +47,8 @@ impl Process {
         std::io::read_to_string(self.child.stdout.take().unwrap()).unwrap()
     }
 
-    /// User and system, of all its threads.
     pub fn cpu_seconds(&self) -> f64 {
-        let ticks = self
-            .read("stat")
-            .split(' ')
-            .skip(13)
-            .take(2)
-            .map(|n| n.parse::<f64>().unwrap())
-            .sum::<f64>();
-        ticks / TICKS_PER_SECOND
+        cpu_seconds(&self.child.id().to_string()).unwrap()
     }
 
     pub fn resident_bytes(&self) -> f64 {

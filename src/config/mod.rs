@@ -10,6 +10,7 @@ mod either;
 mod fault;
 mod fleet;
 mod format;
+mod kafka;
 mod players;
 mod queue;
 mod region;
@@ -29,6 +30,7 @@ pub use cluster::Cluster;
 pub use fault::ConfigError;
 use fault::{Fault, require};
 pub use fleet::Webhook;
+pub use kafka::Kafka;
 pub use players::{Players, Postgres};
 pub use server::{RateLimit, Server, Tls};
 pub use source::{Source, restart_needed};
@@ -49,6 +51,7 @@ pub struct Config {
     pub source: Source,
     pub cluster: Option<Cluster>,
     pub players: Players,
+    pub kafka: Option<Kafka>,
 }
 
 #[derive(Deserialize)]
@@ -58,6 +61,7 @@ struct File {
     server: Server,
     auth: Option<auth::Section>,
     cluster: Option<cluster::Section>,
+    kafka: Option<kafka::Section>,
     #[serde(default)]
     fleet: fleet::Section,
     #[serde(default)]
@@ -101,13 +105,15 @@ impl Default for Config {
 
 impl File {
     fn check(self, text: &str) -> Result<Config, Fault> {
-        let Self { server, auth, cluster, fleet, players, region, queue } = self;
+        let Self { server, auth, cluster, kafka, fleet, players, region, queue } = self;
         let auth =
             auth.map(auth::Section::check).transpose().map_err(|fault| fault.under("auth"))?;
         let cluster = cluster.map(cluster::Section::check).transpose();
         let cluster = cluster.map_err(|fault| fault.under("cluster"))?;
         let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
         let (player_rules, players) = players.check().map_err(|fault| fault.under("players"))?;
+        let kafka =
+            kafka.map(kafka::Section::check).transpose().map_err(|fault| fault.under("kafka"))?;
         let (regions, datacenters) =
             region::check(region).map_err(|fault| fault.under("region"))?;
         let shards = queue.len() * regions.len();
@@ -141,6 +147,7 @@ impl File {
             auth,
             cluster,
             players,
+            kafka,
         })
     }
 }

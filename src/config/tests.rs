@@ -108,3 +108,10 @@ fn a_file_as_windows_saves_it_reads_the_same() {
     assert_eq!(read(&windows), read(DUEL));
     assert_fault(&format!("{windows}max_party = 9\r\n"), 4, "queue.duel.max_party", "outside");
 }
+
+#[test]
+fn kafka_is_refused_by_a_build_that_has_none() {
+    let refusal = Config::parse("[kafka]\nbrokers = ['kafka:9092']").err();
+    let names_the_cure = refusal.map(|refusal| refusal.message.contains("`--features kafka`"));
+    assert_eq!(names_the_cure, (!cfg!(feature = "kafka")).then_some(true));
+}

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::num::NonZeroU64;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
@@ -45,6 +45,8 @@ pub struct Hub {
     pub(super) durable: AtomicU64,
     /// Those refused, and those applied.
     pub(super) reloads: [AtomicU64; 2],
+    /// The position before which Kafka has every event, if there is a Kafka.
+    pub(super) published: OnceLock<AtomicU64>,
     last_session: AtomicU64,
     stopping: watch::Sender<bool>,
 }
@@ -86,6 +88,7 @@ impl Hub {
             readers: Readers::default(),
             durable: AtomicU64::new(position),
             reloads: Default::default(),
+            published: OnceLock::new(),
             last_session: AtomicU64::new(CALLS),
             stopping: watch::Sender::new(false),
             rules: ArcSwap::new(rules),

@@ -107,6 +107,13 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
     };
     let help = "Records of the journal after the player store's last save";
     page.gauge("player_store_lag_records", help, lag(&hub.players.saved));
+    if let Some(published) = hub.published.get() {
+        page.gauge(
+            "kafka_lag_records",
+            "Records of the journal that Kafka has yet to get",
+            lag(published),
+        );
+    }
     let up = [(Labels::new(), hub.players.up.load(Ordering::Relaxed).into())].into_iter();
     page.gauge("player_store_up", "1 unless joins that need the player store are refused", up);
 

@@ -8,6 +8,8 @@ mod drain;
 mod events;
 mod hub;
 mod journal;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod mailbox;
 mod matching;
 pub mod metrics;
@@ -20,6 +22,8 @@ pub use clock::Clock;
 pub use events::serve_events;
 pub use hub::{Hub, Stopped};
 pub use journal::{keep_house, make_spares, write_journal};
+#[cfg(feature = "kafka")]
+pub use kafka::{Publisher, check_kafka};
 pub use matching::run_matcher;
 pub use outage::cut_off;
 pub use players::follow_players;

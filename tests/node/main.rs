@@ -14,6 +14,8 @@ mod game_servers;
 mod harness;
 mod hostile;
 mod http;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod load;
 #[cfg(unix)]
 mod operations;

@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use muster::door::Secret;
+use muster::engine::{Keys, Recovery};
 use muster::model::{Caller, Role};
+use muster::store::{self, Folder};
 use serde_json::{Value, json};
 
 use crate::client::connect;
 use crate::harness::{DUEL, Server, eventually, muster};
+use crate::load::metric;
 
 /// Anyone matches anyone.
 pub const OPEN: &str = "[queue.duel]\nteams = 2\nteam_size = 1\ntick = '20ms'\nrating_band = 10000";
@@ -38,6 +41,18 @@ impl Server {
     pub async fn play(&self, name: &str, players: [Value; 2]) {
         let (route, result) = self.duel(name, players).await;
         assert_eq!(self.call(&route, result).await.0, 200);
+    }
+
+    /// The embedded store saves when its log has gone far enough, so this skips positions.
+    pub async fn make_the_store_save(&mut self) {
+        self.kill();
+        let mut recovery = Recovery::new(self.config().rules, Keys::new(&[0; 32]), 0);
+        let journal = store::open(Folder::lock(&self.data_dir()).unwrap(), &mut recovery);
+        journal.unwrap().appender.skip_to(500_000).unwrap();
+        self.restart();
+        self.call("DELETE /v1/players/nobody/penalty", Value::Null).await;
+        let lag = async || metric(self, "muster_player_store_lag_records").await;
+        eventually(async || (lag().await? < 5000.0).then_some(())).await;
     }
 
     /// Sets the ratings of players `p0`, `p1` and so on to their numbers.

@@ -108,11 +108,16 @@ impl Postgres {
         run(psql.arg("-h").arg(self.folder.path()).args(["-c", sql]))
     }
 
+    /// Their ids, with the first that started first.
+    pub fn processes(&self) -> Vec<String> {
+        let others = self.ask("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()");
+        let first = self.process.as_ref().unwrap().id().to_string();
+        [first].into_iter().chain(others.lines().map(String::from)).collect()
+    }
+
     /// Stops all its processes where they are, with their connections open.
     pub fn pause(&mut self) {
-        self.paused = vec![self.process.as_ref().unwrap().id().to_string()];
-        let others = self.ask("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()");
-        self.paused.extend(others.lines().map(String::from));
+        self.paused = self.processes();
         signal("STOP", &self.paused);
     }
 

@@ -1,11 +1,9 @@
 //! `muster import`.
 
-use muster::engine::{Keys, Recovery};
-use muster::store::{self, Folder};
 use serde_json::Value;
 
 use super::desk::{Desk, read};
-use crate::harness::{Server, eventually, muster};
+use crate::harness::{Server, muster};
 use crate::players::{OPEN, stored};
 use crate::postgres::Postgres;
 use crate::valkey::Valkey;
@@ -20,16 +18,7 @@ async fn an_import_moves_saved_and_unsaved_results_once_however_often_it_runs() 
     let (postgres, mut server) = (Postgres::start(), Server::start(OPEN));
     server.play("saved", stored(["a", "b"])).await;
     server.import(0..3).await;
-    server.kill();
-    // The embedded store saves when the log has gone this far. One more result is only in the log.
-    let mut recovery = Recovery::new(server.config().rules, Keys::new(&[0; 32]), 0);
-    let journal = store::open(Folder::lock(&server.data_dir()).unwrap(), &mut recovery);
-    journal.unwrap().appender.skip_to(500_000).unwrap();
-    server.restart();
-    server.join("waker", 1e6).await;
-    let lag =
-        async || crate::load::metric(&server, "muster_player_store_lag_records").await.unwrap();
-    eventually(async || (lag().await < 5000.0).then_some(())).await;
+    server.make_the_store_save().await;
     server.play("unsaved", stored(["a", "c"])).await;
     let before = server.standing("a").await;
     assert!(import(&server).contains("in use by another process"));
@@ -45,7 +34,8 @@ async fn an_import_moves_saved_and_unsaved_results_once_however_often_it_runs() 
     assert!(import(&server).contains("violates check constraint"));
     assert!(server.launch(muster()).unwrap_err().contains("run `muster import` again"));
     postgres.ask("ALTER TABLE muster.ratings DROP CONSTRAINT room");
-    assert!(import(&server).starts_with("Copied 3002 players"));
+    let said = import(&server);
+    assert!(said.starts_with("Copied 3003 players"), "{said}");
     assert_eq!(postgres.ask("SELECT count(*) FROM muster.ratings"), "3003");
 
     server.restart();
