@@ -6,39 +6,39 @@ mod postgres;
 
 use postgres::Postgres;
 
-use crate::process::{Site, cpu_seconds};
-use crate::{FIVES, REGION, prepare};
+use crate::process::{Process, cpu_seconds};
+use crate::site::{FIVES, Site, queues, seconds};
+use crate::table::{Measured, Table, number};
 
-pub fn on_postgres(arguments: &str) {
+pub fn on_postgres(table: &mut Table, rate: u32) {
     let mut postgres = Postgres::start();
     postgres.kill();
     postgres.set("fsync = on\nshared_buffers = 1GB\nmax_wal_size = 4GB\nmin_wal_size = 1GB");
     assert!(postgres.launch());
-    let site = Site::new(&format!("{REGION}{FIVES}[players]\npostgres = {:?}", postgres.url()));
-    let (node, mut load) = (site.start(), site.load(arguments));
-    prepare(&node, &mut load, arguments);
+    let site =
+        Site::new(&format!("{}[players]\npostgres = {:?}", queues(1, FIVES), postgres.url()));
+    let (flags, seconds) = (format!("--rate {rate} --returning 200000"), seconds(20.0));
+    let (node, mut load) = (site.start(), site.load(&flags, seconds));
+    load.until_it_says("running");
 
     let processes = postgres.processes();
-    let cpu = || {
+    let cpu = |load: &Process| {
         let database = processes.iter().filter_map(|process| cpu_seconds(process));
-        [node.cpu_seconds(), database.sum()]
+        [node.cpu_seconds(), database.sum(), load.cpu_seconds()]
     };
-    let (before, started) = (cpu(), std::time::Instant::now());
+    let before = cpu(&load);
     load.until_it_says("finishing");
-    let (after, seconds) = (cpu(), started.elapsed().as_secs_f64());
-    let games = || postgres.ask("SELECT sum(games) FROM muster.ratings").parse::<f64>().unwrap();
-    let saved = games();
+    let after = cpu(&load);
+    let [node_cpu, database_cpu, load_cpu] = [0, 1, 2].map(|place| after[place] - before[place]);
+    let saved = postgres.ask("SELECT sum(games) FROM muster.ratings").parse::<f64>().unwrap();
 
-    let report: serde_json::Value = serde_json::from_str(&load.output()).unwrap();
-    let figure = |key: &str| report[key].as_f64().unwrap();
-    for key in ["joins_per_second", "ack_p50_ms", "ack_p99_ms", "errors", "lost", "double_matched"]
-    {
-        println!("  {key}: {:.1}", figure(key));
-    }
-    println!("  {:.0} results a second", figure("results") / seconds);
-    println!("  {:.1}% saved when the load ended", 100.0 * saved / (10.0 * figure("results")));
-    for (place, name) in ["the node", "PostgreSQL"].iter().enumerate() {
-        let micros = 1e6 * (after[place] - before[place]) / figure("matched");
-        println!("  {micros:.1} µs of CPU a life cycle in {name}");
-    }
+    let report = load.report();
+    let [results, matched] = ["results", "matched"].map(|name| number(&report, name));
+    let [in_node, in_database] = [node_cpu, database_cpu].map(|cpu| 1e6 * cpu / matched);
+    let remarks = vec![
+        format!("{:.0} results a second", results / seconds),
+        format!("{:.1}% saved when the load ended", 100.0 * saved / (10.0 * results)),
+        format!("{in_node:.1} µs in the node and {in_database:.1} in PostgreSQL"),
+    ];
+    table.row(Measured { report, cpu: node_cpu + database_cpu, load_cpu, remarks });
 }

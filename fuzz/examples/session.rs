@@ -34,8 +34,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             Some(bytes) => session.inbox.extend_from_slice(bytes),
             None => common::run_for(&mut rig, 60),
         }
-        while let Some(request) = session.next_request(&reception, rig.now()) {
-            rig.input(Input::Request(request));
+        while let Some(frame) = session.next_frame() {
+            session.encoding().glance_at_join(&frame);
+            if let Some(request) = session.take_frame(&frame, &reception, rig.now()) {
+                rig.input(Input::Request(request));
+            }
         }
         for (_, response) in rig.responses.drain(..).filter(|(to, _)| *to == id) {
             session.deliver(&response);

@@ -1,10 +1,12 @@
 //! `muster load`
 
-use std::io::Write;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::ensure;
+use serde::Serialize;
 
 use super::{ConfigFile, queue_named};
 use crate::client::sim::{Plan, Report, Run, Target, Via};
@@ -14,9 +16,9 @@ use crate::runtime::tokio_runtime;
 pub struct Load {
     #[command(flatten)]
     config: ConfigFile,
-    /// The queue to join
+    /// A queue to join. Repeat it to spread over several [default: every queue]
     #[arg(long, value_name = "NAME")]
-    queue: String,
+    queue: Vec<String>,
     /// The door that players come through
     #[arg(long, value_name = "DOOR", default_value = "gateway")]
     via: Via,
@@ -38,13 +40,25 @@ pub struct Load {
     /// How long each match is played before its result
     #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
     play: Duration,
+    /// The share of tickets that are cancelled within a tick, from 0 to 1
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = share)]
+    cancel: f64,
+    /// The share of tickets that decline a ready check, from 0 to 1
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = share)]
+    decline: f64,
+    /// Time at the end to cancel what is unmatched. A ticket with no outcome by then is lost
+    #[arg(long, value_name = "DURATION", default_value = "4s", value_parser = humantime::parse_duration)]
+    wind_down: Duration,
+    /// Print a line of figures this often, while players arrive
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    progress: Option<Duration>,
     /// The `listen` address of another node of the group, for QUIC to fail over to
     #[arg(long, value_name = "ADDRESS")]
     standby: Vec<SocketAddr>,
     /// A name on the node's certificate
     #[arg(long, value_name = "NAME", default_value = "localhost")]
     server_name: String,
-    /// Print one JSON object
+    /// Print one JSON object, and one for each line of progress
     #[arg(long)]
     json: bool,
 }
@@ -52,9 +66,14 @@ pub struct Load {
 impl Load {
     pub fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
-        let queue = queue_named(&config.rules, &self.queue)?;
+        let named = self.queue.iter().map(|name| queue_named(&config.rules, name));
+        let mut queues = named.collect::<Result<Vec<_>, _>>()?;
+        if queues.is_empty() {
+            queues.extend(0..config.rules.queues.len());
+        }
+        ensure!(self.returning.is_none() || queues.len() == 1, "`--returning` needs one `--queue`");
         ensure!(
-            self.returning.is_none() || self.via != Via::Quic,
+            self.returning.is_none() || !matches!(self.via, Via::Quic | Via::Websocket),
             "`--returning` needs a backend's door: `--via gateway` or `--via http`"
         );
         let server = &config.server;
@@ -64,7 +83,7 @@ impl Load {
         let target = Target::new(&config, reachable(server.listen), shards, self.server_name)?;
         let target = Target { standbys: self.standby, ..target };
         let plan = Plan {
-            queue,
+            queues,
             via: self.via,
             rate: self.rate.into(),
             duration: self.duration,
@@ -72,13 +91,16 @@ impl Load {
             waiting: self.waiting,
             returning: self.returning.map(|parties| parties as usize),
             play_time: self.play,
+            cancels: self.cancel,
+            declines: self.decline,
+            wind_down: self.wind_down,
         };
 
         // One thread, to leave the other cores to the node.
         let runtime = tokio_runtime()?;
-        let (report, outcome) = runtime.block_on(load(&target, plan))?;
-        let text = if self.json { serde_json::to_string(&report)? } else { report.to_string() };
-        writeln!(std::io::stdout(), "{text}")?;
+        let period = self.progress.unwrap_or(Duration::MAX);
+        let (report, outcome) = runtime.block_on(load(&target, plan, period, self.json))?;
+        print(&report, self.json)?;
         outcome?;
         let Report { lost, double_matched, .. } = report;
         ensure!(lost + double_matched == 0, "{lost} lost and {double_matched} matched twice");
@@ -87,14 +109,19 @@ impl Load {
 }
 
 /// Once connected, a run always cleans up and reports, even if it was cut short.
-async fn load(target: &Target, plan: Plan) -> anyhow::Result<(Report, anyhow::Result<()>)> {
+async fn load(
+    target: &Target,
+    plan: Plan,
+    period: Duration,
+    json: bool,
+) -> anyhow::Result<(Report, anyhow::Result<()>)> {
     let mut run = Run::connect(target, plan).await?;
     eprintln!("connected");
     let phases = async {
         run.park().await?;
         eprintln!("parked");
         eprintln!("running");
-        run.arrive().await
+        run.arrive(period, |progress| print(&progress, json)).await
     };
     let outcome = tokio::select! {
         outcome = phases => outcome,
@@ -102,6 +129,17 @@ async fn load(target: &Target, plan: Plan) -> anyhow::Result<(Report, anyhow::Re
     };
     eprintln!("finishing");
     Ok((run.finish().await, outcome))
+}
+
+fn print(figures: &(impl Display + Serialize), json: bool) -> io::Result<()> {
+    let text = if json { serde_json::to_string(figures)? } else { figures.to_string() };
+    writeln!(io::stdout(), "{text}")
+}
+
+fn share(text: &str) -> anyhow::Result<f64> {
+    let share = text.parse()?;
+    ensure!((0.0..=1.0).contains(&share), "a share is from 0 to 1, such as 0.05");
+    Ok(share)
 }
 
 /// A node that listens on every address is reached on loopback.

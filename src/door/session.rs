@@ -11,7 +11,8 @@ use tokio_util::codec::{Decoder, LengthDelimitedCodec};
 
 use super::{Address, Reception};
 use crate::engine::{Input, Origin, Request};
-use crate::model::{Caller, Role, SessionId, Time};
+use crate::model::{Caller, Role, SessionId, ShardId, Time};
+use crate::runtime::Worker;
 use crate::wire::{self, Body, Code, Command, Encoding, Problem, Response, frame};
 
 /// A client is heard from every five seconds, so this is three missed heartbeats.
@@ -111,18 +112,29 @@ impl Session {
         self.caller.take_if(|_| player).map(|caller| Input::Gone { session: self.id, caller })
     }
 
-    /// The next request in the inbox that is for the engine. Others are answered on the way.
-    pub fn next_request(&mut self, reception: &Reception, now: Time) -> Option<Request> {
-        while self.wants_bytes() {
-            let Ok(frame) = self.splitter.decode(&mut self.inbox) else {
-                self.refuse_large_frame();
-                break;
-            };
-            if let Some(request) = self.take_frame(&frame?, reception, now) {
-                return Some(request);
-            }
+    /// The next whole frame in the inbox, if the allowance has room for it.
+    pub fn next_frame(&mut self) -> Option<BytesMut> {
+        let frame = self.wants_bytes().then(|| self.splitter.decode(&mut self.inbox))?;
+        frame.inspect_err(|_| self.refuse_large_frame()).ok()?
+    }
+
+    /// Answers a frame, or gives its request to `shard`. Decoding a join costs more than refusing it.
+    pub fn serve(
+        &mut self,
+        frame: &[u8],
+        reception: &Reception,
+        worker: &mut Worker,
+        shard: ShardId,
+    ) {
+        if worker.is_full()
+            && self.caller.is_some()
+            && let Some((id @ 1.., ticket)) = self.encoding.glance_at_join(frame)
+            && let Some(problem) = worker.shed(&ticket)
+        {
+            self.put(id, Body::Problem(problem));
+        } else if let Some(request) = self.take_frame(frame, reception, worker.now()) {
+            worker.ask(shard, request);
         }
-        None
     }
 
     /// Returns the frame's request if it is for the engine, and answers it if not.

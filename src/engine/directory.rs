@@ -158,6 +158,10 @@ impl Directory {
         }
     }
 
+    pub fn knows(&self, ticket: &str, now: Time) -> bool {
+        self.ticket(Key::of(ticket), now).is_some()
+    }
+
     pub(super) fn ticket(&self, key: Key, now: Time) -> Option<Known> {
         let ended = |reason: SmallReason, roster| Known::Ended(reason.into(), roster);
         Some(match self.tickets.get(&key).filter(|known| !known.expired(now))?.clone() {

@@ -95,6 +95,8 @@ pub async fn render(hub: &Hub) -> Result<String, Stopped> {
         "From request to answer, since the node started",
         quantiles(&none, &answer_times),
     );
+    let shed = hub.visit(Worker::joins_shed).await?.into_iter().map(|count| (Labels::new(), count));
+    page.counter("joins_shed", "Joins refused because a worker could not keep up", shed);
     let sync_times = hub.journal.sync_times.lock().clone();
     page.gauge(
         "sync_seconds",

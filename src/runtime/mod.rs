@@ -16,6 +16,7 @@ pub mod metrics;
 mod outage;
 mod pace;
 mod players;
+mod shedding;
 mod worker;
 
 pub use clock::Clock;

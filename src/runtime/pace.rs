@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::shedding::Shedding;
 use crate::matcher::Proposal;
 use crate::model::{ShardId, Time};
 
@@ -26,6 +27,7 @@ pub(super) struct Pace {
     /// Tickets that may still be committed in this beat.
     allowance: usize,
     rounds: VecDeque<Round>,
+    pub shedding: Shedding,
 }
 
 /// A round's proposals would hold up every answer, and flood their clients, if they were committed
@@ -43,6 +45,7 @@ impl Pace {
         if now < self.next_beat {
             return;
         }
+        self.shedding.end_beat(now, now - self.next_beat >= BEAT, self.activity);
         let mut ahead = 0;
         let needs = self.rounds.iter().map(|round| {
             ahead += round.picks;

@@ -21,7 +21,10 @@ use super::pace::Pace;
 use crate::engine::{Input, Origin, Output, Outputs, Request, Shard, histogram};
 use crate::model::{SessionId, ShardId, Time};
 use crate::players::Query;
-use crate::wire::{Body, Response};
+use crate::wire::{Body, Code, Command, Problem, Response};
+
+/// Long enough for a refused caller to thin the load, and short beside a wait for a match.
+const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Worker {
     index: usize,
@@ -157,6 +160,34 @@ impl Worker {
         }
     }
 
+    /// Gives a shard a request, unless it is a join that the worker has no time for.
+    pub fn ask(&mut self, shard: ShardId, request: Request) {
+        if let Command::Join(ticket) = &request.command
+            && let Some(problem) = self.shed(&ticket.id)
+        {
+            return self.carry_out(shard, Output::Answer(request.origin, Body::Problem(problem)));
+        }
+        self.pace.shedding.count_request();
+        self.give(shard, Input::Request(request));
+    }
+
+    /// Whether new joins are refused for the rest of this beat.
+    pub fn is_full(&self) -> bool {
+        self.pace.shedding.is_full() && !self.outage.is_on()
+    }
+
+    /// The refusal of a join, if it gets one. A repeat does not, since its ticket exists.
+    pub fn shed(&mut self, ticket: &str) -> Option<Problem> {
+        (self.is_full() && !self.hub.directory.knows(ticket, self.now)).then(|| {
+            self.pace.shedding.refused += 1;
+            Code::Overloaded.because("the node is too busy").retry_after(RETRY)
+        })
+    }
+
+    pub(super) fn joins_shed(&self) -> u64 {
+        self.pace.shedding.refused
+    }
+
     /// Gives an input to one of this worker's shards, and follows it through the others.
     pub fn give(&mut self, shard: ShardId, input: Input) {
         if self.outage.is_on() {
@@ -212,6 +243,7 @@ impl Worker {
 
     fn open(&mut self, mail: Mail) {
         match mail {
+            Mail::Input(shard, Input::Request(request)) => self.ask(shard, request),
             Mail::Input(shard, input) => self.give(shard, input),
             Mail::Reload(rules) => self.give_all(|| Input::Reload(Arc::clone(&rules))),
             Mail::Wind(service) => self.give_all(|| Input::Wind(service)),
@@ -228,7 +260,7 @@ impl Worker {
                 let (session, request) =
                     (Hub::calls_session(self.index), self.calls.insert(Some(reply)) as u64);
                 let origin = Origin { session, request, received: self.now, connected: false };
-                self.give(self.shards[0].id(), Input::Request(Request { origin, caller, command }));
+                self.ask(self.shards[0].id(), Request { origin, caller, command });
             }
             Mail::Visit(look) => look(self),
         }

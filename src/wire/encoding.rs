@@ -4,7 +4,7 @@ use bytes::{BufMut, BytesMut};
 use prost::Message;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Problem, Request, frame, from_json};
+use super::{Code, Problem, Request, TicketId, frame, from_json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -36,6 +36,20 @@ impl Encoding {
                 (serde_json::from_slice(frame).map_or(0, |Numbered { id }| id), problem)
             }),
         }
+    }
+
+    /// The ids of the request and of its ticket, if a frame is a join and they can be read cheaply.
+    pub fn glance_at_join(self, frame: &[u8]) -> Option<(u64, String)> {
+        /// The fields of a [`Request`] that hold them.
+        #[derive(Message)]
+        struct Glance {
+            #[prost(uint64, tag = "1")]
+            id: u64,
+            #[prost(message, optional, tag = "5")]
+            join: Option<TicketId>,
+        }
+        let Glance { id, join } = (self == Self::Protobuf).then(|| Glance::decode(frame))?.ok()?;
+        Some((id, join?.ticket))
     }
 
     /// Appends `message` to `stream` as one frame.

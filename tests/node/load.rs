@@ -1,9 +1,11 @@
 //! `muster load` and `muster demo`.
 
 use std::io::{BufRead, BufReader, Lines};
+use std::path::Path;
 use std::process::{Child, ChildStderr, Stdio};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use muster::model::Role;
 use reqwest::Method;
 use serde_json::Value;
@@ -30,11 +32,12 @@ pub struct Running {
 
 impl Running {
     pub fn start(server: &Server, flags: &str) -> Self {
+        Self::with(&server.config_path(), flags)
+    }
+
+    pub fn with(config: &Path, flags: &str) -> Self {
         let mut command = muster();
-        command
-            .args(["load", "--json", "--config"])
-            .arg(server.config_path())
-            .args(flags.split(' '));
+        command.args(["load", "--json", "--config"]).arg(config).args(flags.split(' '));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut phases = BufReader::new(child.stderr.take().unwrap()).lines();
         let seen: Vec<_> = phases.by_ref().take(3).map(Result::unwrap).collect();
@@ -76,7 +79,11 @@ pub fn assert_accounted_for((succeeded, report): &(bool, Value)) {
     let sum = |names: &[&str]| names.iter().map(|name| count(report, name)).sum::<u64>();
     assert!(succeeded, "{report}");
     assert_eq!(sum(&["errors", "lost", "double_matched"]), 0, "{report}");
-    assert_eq!(sum(&["joins", "parked"]), sum(&["matched", "cancelled", "expired"]), "{report}");
+    assert_eq!(
+        sum(&["joins", "parked"]),
+        sum(&["matched", "cancelled", "declined", "expired"]),
+        "{report}"
+    );
     assert!(count(report, "results") > 0, "{report}");
 }
 
@@ -122,6 +129,33 @@ fn tickets_live_a_whole_life_with_ready_checks_and_registered_servers() {
         let run = load(&mut server, &flags, |_| ());
         assert_accounted_for(&run);
         assert!(count(&run.1, "accepts") >= 10 * count(&run.1, "results"), "{}", run.1);
+    }
+}
+
+#[tokio::test]
+async fn cancels_declines_and_roles_over_every_shard_are_accounted_for() {
+    let queue = "teams = 2, team_size = 2, tick = '20ms', rating_band = 2000, ready_check = '30s'";
+    let server = Server::start(&format!(
+        "[region]\neu.datacenters = ['london']\nus.datacenters = ['dallas']\n[queue]
+         plain = {{ {queue} }}\ncast = {{ {queue}, roles = {{ tank = 1, healer = 1 }} }}"
+    ));
+    let shards = [("plain", "eu"), ("plain", "us"), ("cast", "eu"), ("cast", "us")];
+    let signs = shards.map(|(queue, region)| {
+        let labels = format!("{{queue={queue:?},region={region:?}");
+        let closed = |reason| format!("muster_tickets_closed_total{labels},reason=\"{reason}\"");
+        [format!("muster_matches_total{labels}"), closed("cancelled"), closed("declined")]
+    });
+    for via in ["gateway", "quic --connections 60", "http-single --connections 8"] {
+        let flags = format!("--rate 150 --duration 5m --cancel 0.3 --decline 0.2 --via {via}");
+        let run = Running::start(&server, &format!("{flags} --wind-down 60s"));
+        let signs = signs.as_flattened();
+        let read = async || join_all(signs.iter().map(|sign| metric(&server, sign))).await;
+        let before = read().await;
+        eventually(async || read().await.iter().zip(&before).all(|(n, m)| n > m).then_some(()))
+            .await;
+        let run = run.interrupt();
+        assert_accounted_for(&run);
+        assert!(count(&run.1, "declined") >= 4, "{}", run.1);
     }
 }
 

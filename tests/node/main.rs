@@ -18,7 +18,11 @@ mod http;
 mod kafka;
 mod load;
 #[cfg(unix)]
+mod lossy;
+#[cfg(unix)]
 mod operations;
+#[cfg(unix)]
+mod overload;
 mod parties;
 mod players;
 #[cfg(unix)]

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
@@ -22,7 +22,7 @@ static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
 
 /// A new cluster's files, which are much quicker to copy than to make.
 static TEMPLATE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (template, made) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("postgres"), home());
+    let (template, made) = (std::env::current_exe().unwrap().with_file_name("initdb-data"), home());
     std::fs::write(made.path().join("password"), PASSWORD).unwrap();
     let options = "-D data -U muster --pwfile password --auth-host scram-sha-256 --auth-local trust \
                    -E UTF8 --no-locale --no-sync --wal-segsize 1";

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use rand::distr::weighted::WeightedIndex;
 use rand::rngs::SmallRng;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use uuid::Uuid;
@@ -23,6 +24,9 @@ const PARTY_MIX: [u32; 5] = [756, 139, 55, 22, 27];
 const PARKING_MARGIN: f64 = 1000.0;
 /// No player is further than this from their nearest data centre, in milliseconds.
 const NEAREST_MS: f32 = 35.0;
+/// The shares of players who will take any role, and of the rest who name a second.
+const ANY_ROLE: f64 = 0.1;
+const SECOND_ROLE: f64 = 0.5;
 
 pub(super) struct Crowd {
     rules: Arc<Rules>,
@@ -30,6 +34,8 @@ pub(super) struct Crowd {
     /// Half of every id, so that runs against one node never collide.
     seed: u64,
     party_sizes: WeightedIndex<u32>,
+    /// The role of each seat in a team, if the queue has roles.
+    seats: Vec<String>,
     /// Tickets below this number are rated too far apart to match.
     parked: usize,
     parking_gap: f64,
@@ -55,7 +61,10 @@ impl Crowd {
             queue.name
         );
         let party_sizes = WeightedIndex::new(PARTY_MIX.into_iter().take(queue.max_party))?;
-        Ok(Self { rules, queue, seed, party_sizes, parked, parking_gap })
+        let roles = queue.format.roles.iter();
+        let seats =
+            roles.flat_map(|role| std::iter::repeat_n(role.name.clone(), role.seats)).collect();
+        Ok(Self { rules, queue, seed, party_sizes, seats, parked, parking_gap })
     }
 
     /// A party of players who are on no other ticket.
@@ -75,7 +84,8 @@ impl Crowd {
             latency: self.latency(region, town, &mut rng),
             ..Player::default()
         };
-        self.ticket(number, region, (0..size).map(member).collect())
+        let players = (0..size).map(member).collect();
+        self.ticket(number, region, players, &mut rng)
     }
 
     /// The ids of the players of [`Self::party`].
@@ -93,9 +103,10 @@ impl Crowd {
     /// A regular's ticket. Their rating is in their token.
     pub fn solo(&self, number: usize, region: usize, regular: usize) -> Ticket {
         let town = self.rng(Kind::Member, regular).random();
-        let latency = self.latency(region, town, &mut self.rng(Kind::Ticket, number));
+        let mut rng = self.rng(Kind::Ticket, number);
+        let latency = self.latency(region, town, &mut rng);
         let player = Player { id: self.id(Kind::Regular, regular), latency, ..Player::default() };
-        self.ticket(number, region, vec![player])
+        self.ticket(number, region, vec![player], &mut rng)
     }
 
     pub fn ticket_id(&self, number: usize) -> String {
@@ -108,7 +119,14 @@ impl Crowd {
         (seed == self.seed).then_some(number as usize)
     }
 
-    fn ticket(&self, number: usize, region: usize, players: Vec<Player>) -> Ticket {
+    fn ticket(
+        &self,
+        number: usize,
+        region: usize,
+        mut players: Vec<Player>,
+        rng: &mut SmallRng,
+    ) -> Ticket {
+        self.choose_roles(&mut players, rng);
         let region = &self.rules.regions[region];
         // Latencies lead to the region, where it has data centres.
         let named = region.sites.is_empty() && self.rules.regions.len() > 1;
@@ -117,6 +135,19 @@ impl Crowd {
             queues: vec![self.queue.name.clone()],
             region: named.then(|| region.name.clone()),
             players,
+        }
+    }
+
+    /// Friends favour different seats, so that a team can hold them.
+    fn choose_roles(&self, players: &mut [Player], rng: &mut SmallRng) {
+        let mut seats: Vec<_> = self.seats.iter().collect();
+        seats.shuffle(rng);
+        for (player, favourite) in players.iter_mut().zip(seats) {
+            if !rng.random_bool(ANY_ROLE) {
+                let second = self.seats.choose(rng).filter(|&role| role != favourite);
+                let second = second.filter(|_| rng.random_bool(SECOND_ROLE));
+                player.roles.extend([favourite].into_iter().chain(second).cloned());
+            }
         }
     }
 
@@ -188,6 +219,18 @@ mod tests {
             assert_eq!((ticket.id.len(), crowd.number_of(&ticket.id)), (36, Some(number)));
             assert!(ticket.players.iter().all(|player| player.latency.len() == 3));
         }
+    }
+
+    #[test]
+    fn players_name_roles_that_their_party_can_fill() {
+        let rules = "queue.q = { teams = 2, team_size = 5, roles = { tank = 1, damage = 4 } }";
+        let crowd = Crowd::new(Config::parse(rules).unwrap().rules, 0, 0, 7).unwrap();
+        let mut by_count = [0; 3];
+        for ticket in (0..1000).map(|number| crowd.party(number, 0)) {
+            Placement::of(&ticket, &crowd.rules).unwrap();
+            ticket.players.iter().for_each(|player| by_count[player.roles.len()] += 1);
+        }
+        assert!(by_count.iter().all(|&players| players > 50), "{by_count:?}");
     }
 
     #[test]

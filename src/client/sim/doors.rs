@@ -3,6 +3,8 @@
 //! A *line* is a way to send requests. The first lines are always a backend's QUIC links, which
 //! park tickets. Arrivals take those too, or one line for each player, or one for all of HTTP.
 //! The last lines are those of the simulated game servers, if the run has any.
+//!
+//! The run's shards are numbered queue by queue, and lines are dealt to their ports in turn.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -77,9 +79,9 @@ pub(super) struct Doors<T> {
     via: Via,
     lines: Vec<Line<T>>,
     connectors: Vec<Connector>,
-    /// How many of the lines are a backend's links. A multiple of `regions`.
+    /// How many of the lines are a backend's links: fewer than `shards`, or a multiple.
     backends: usize,
-    regions: usize,
+    shards: usize,
     /// The first of the game servers' lines.
     servers: usize,
     turn: usize,
@@ -149,24 +151,28 @@ impl<T: Send + 'static> Doors<T> {
         events: UnboundedSender<Event<T>>,
     ) -> anyhow::Result<Self> {
         let regions = target.rules.regions.len();
+        let shards = plan.queues.len() * regions;
         let connections = plan.connections.unwrap_or(plan.via.default_connections());
+        let few = shards.min(Via::Gateway.default_connections());
         let (backends, players) = match plan.via {
-            Via::Gateway => (connections.next_multiple_of(regions), 0),
-            Via::Quic | Via::Websocket => (regions, connections),
-            Via::Http | Via::HttpSingle => (regions, 0),
+            Via::Gateway if connections < shards => (connections, 0),
+            Via::Gateway => (connections.next_multiple_of(shards), 0),
+            Via::Quic | Via::Websocket => (few, connections),
+            Via::Http | Via::HttpSingle => (few, 0),
         };
-        let shard = |line: usize| target.rules.shard(plan.queue, line % regions);
+        let shard =
+            |line: usize| target.rules.shard(plan.queues[line % shards / regions], line % regions);
         let connector = |line: usize, expected_tickets| {
             let options = target.options(shard(line).index());
             Connector::new(Options { expected_tickets, ..options })
         };
         // Twice the parked tickets and two seconds of arrivals: a sparse table never rehashes.
         let expected = 2 * (plan.waiting + 2 * plan.rate as usize) / backends;
-        let sockets = players.div_ceil(PLAYERS_PER_SOCKET).next_multiple_of(regions);
+        let sockets = players.div_ceil(PLAYERS_PER_SOCKET).next_multiple_of(shards);
         let connectors = (0..backends + sockets)
             .map(|line| connector(line, if line < backends { expected } else { 1 }))
             .collect::<Result<Vec<_>, _>>()?;
-        let diallers = (0..regions).map(|line| Dialler::new(target, shard(line)));
+        let diallers = (0..shards).map(|line| Dialler::new(target, shard(line)));
         let diallers = diallers.collect::<Result<Vec<_>, _>>()?;
         if plan.via == Via::Websocket {
             let files = rlimit::increase_nofile_limit(u64::MAX)?;
@@ -190,7 +196,7 @@ impl<T: Send + 'static> Doors<T> {
             let events = events.clone();
             let report = move |event| drop(events.send(event));
             if plan.via == Via::Websocket && line >= backends {
-                let dialler = Arc::clone(&diallers[line % regions]);
+                let dialler = Arc::clone(&diallers[line % shards]);
                 return WebSocket::open(dialler, token, report).await.map(Line::WebSocket);
             }
             Link::open(connector, token, report).await.map(Line::Quic)
@@ -214,7 +220,7 @@ impl<T: Send + 'static> Doors<T> {
             lines,
             connectors,
             backends,
-            regions,
+            shards,
             servers,
             turn: 0,
             free,
@@ -234,20 +240,24 @@ impl<T: Send + 'static> Doors<T> {
         }
     }
 
-    /// Moves on to the next backend link, so that each batch leaves on one.
+    /// Moves on to the next backend links, so that a batch leaves on as few as it can.
     pub fn next_batch(&mut self) {
         self.turn = (self.turn + 1) % self.backends;
     }
 
-    /// The backend link of the current batch.
-    pub fn backend(&self) -> usize {
-        self.turn
+    /// The current batch's backend link for a shard. With too few links, the node must forward.
+    pub fn backend(&self, shard: usize) -> usize {
+        if self.backends < self.shards {
+            self.turn % self.backends
+        } else {
+            (self.turn * self.shards + shard % self.shards) % self.backends
+        }
     }
 
     /// The line for a new arrival, unless every player is busy.
     pub fn take(&mut self, ticket: usize) -> Option<usize> {
         match self.via {
-            Via::Gateway => Some(self.turn),
+            Via::Gateway => Some(self.backend(ticket)),
             Via::Http | Via::HttpSingle => Some(self.backends),
             Via::Quic | Via::Websocket => {
                 self.free.pop_front().inspect(|&line| self.occupants[line] = Some(ticket))
@@ -271,9 +281,9 @@ impl<T: Send + 'static> Doors<T> {
         matches!(self.lines[line], Line::Http(_))
     }
 
-    /// The region of the tickets that the line sends now.
-    pub fn region(&self, line: usize) -> usize {
-        (if self.is_polled(line) { self.turn } else { line }) % self.regions
+    /// A player keeps to one shard. Other tickets are dealt to them all in turn.
+    pub fn shard(&self, line: usize, ticket: usize) -> usize {
+        (if self.is_player(line) { line } else { ticket }) % self.shards
     }
 
     /// The line that reports the result of a match heard of on `line`.
@@ -281,7 +291,7 @@ impl<T: Send + 'static> Doors<T> {
         let own = server.and_then(|server| self.fleet().position(|own| own.id == server.id));
         match own {
             Some(place) => self.servers + place,
-            None if self.is_player(line) => self.region(line),
+            None if self.is_player(line) => self.backend(line),
             None => line,
         }
     }

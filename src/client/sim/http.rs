@@ -125,6 +125,10 @@ impl<T> Shared<T> {
                 let body = json!({"player": answer.player, "match": answer.match_id});
                 done(post(&format!("tickets/{}/accept", answer.ticket)).json(&body)).await?
             }
+            Command::Decline(answer) => {
+                let body = json!({"player": answer.player, "match": answer.match_id});
+                status(post(&format!("tickets/{}/decline", answer.ticket)).json(&body)).await?
+            }
             Command::ReportResult(result) => {
                 let body = json!({"ranks": result.ranks});
                 done(post(&format!("matches/{}/result", result.match_id)).json(&body)).await?

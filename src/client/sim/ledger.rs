@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use hdrhistogram::Histogram;
 
-use super::Report;
+use super::{Progress, Report};
 use crate::model::Key;
 use crate::wire::Reason;
 
@@ -20,6 +20,7 @@ pub(super) enum Stage {
     Waiting,
     Matched,
     Cancelled,
+    Declined,
     Expired,
     /// Acknowledged, and then unknown to the node.
     Forgotten,
@@ -45,17 +46,26 @@ pub(super) struct Ledger {
     entries: Vec<Entry>,
     /// Tickets that are `Sent` or `Waiting`.
     open: usize,
+    /// Tickets that have been told an outcome.
+    ended: usize,
     ack_micros: Histogram<u64>,
+    /// The same since the last [`Self::progress`].
+    recent_ack_micros: Histogram<u64>,
+    reply_micros: Histogram<u64>,
 }
 
 impl Ledger {
     pub fn new(expected: usize) -> Self {
         let hour = Duration::from_hours(1).as_micros() as u64;
+        let times = Histogram::new_with_max(hour, 3).expect("the bounds are valid");
         Self {
             tally: Report::default(),
             entries: Vec::with_capacity(expected),
             open: 0,
-            ack_micros: Histogram::new_with_max(hour, 3).expect("the bounds are valid"),
+            ended: 0,
+            ack_micros: times.clone(),
+            recent_ack_micros: times.clone(),
+            reply_micros: times,
         }
     }
 
@@ -101,6 +111,12 @@ impl Ledger {
 
     pub fn time_ack(&mut self, since_due: Duration) {
         self.ack_micros.saturating_record(since_due.as_micros() as u64);
+        self.recent_ack_micros.saturating_record(since_due.as_micros() as u64);
+    }
+
+    /// Times the answer to a cancel, an accept or a decline.
+    pub fn time_reply(&mut self, since_sent: Duration) {
+        self.reply_micros.saturating_record(since_sent.as_micros() as u64);
     }
 
     pub fn failed(&mut self, cause: impl Into<String>) {
@@ -144,6 +160,7 @@ impl Ledger {
                 Stage::Matched
             }
             Reason::Cancelled => Stage::Cancelled,
+            Reason::Declined => Stage::Declined,
             _ => Stage::Expired,
         };
         self.entries[ticket].sent_home |= stage != Stage::Matched;
@@ -156,27 +173,43 @@ impl Ledger {
         if matches!(self.stage(ticket), Stage::Sent | Stage::Waiting) {
             self.entries[ticket].stage = stage;
             self.open -= 1;
+            self.ended += usize::from(!matches!(stage, Stage::Absent | Stage::Forgotten));
         }
+    }
+
+    pub fn progress(&mut self, elapsed: Duration) -> Progress {
+        let Report { joins, errors, reconnections, .. } = self.tally;
+        let [ack_p50_ms, ack_p99_ms] =
+            [0.5, 0.99].map(|q| milliseconds(&self.recent_ack_micros, q));
+        self.recent_ack_micros.reset();
+        let (seconds, ended, open) = (elapsed.as_secs_f64(), self.ended, self.open);
+        Progress { seconds, joins, ended, open, errors, reconnections, ack_p50_ms, ack_p99_ms }
     }
 
     /// `span` is the time over which joins were due or acknowledged.
     pub fn report(&self, span: Duration) -> Report {
         let count = |test: fn(&Entry) -> bool| self.entries.iter().filter(|e| test(e)).count();
-        let ms = |quantile| self.ack_micros.value_at_quantile(quantile) as f64 / 1000.0;
+        let ms = |quantile| milliseconds(&self.ack_micros, quantile);
         Report {
             joins_per_second: self.tally.joins as f64 / span.as_secs_f64().max(f64::EPSILON),
             ack_p50_ms: ms(0.5),
             ack_p99_ms: ms(0.99),
             ack_p999_ms: ms(0.999),
             ack_max_ms: ms(1.0),
+            reply_p99_ms: milliseconds(&self.reply_micros, 0.99),
             matched: count(|entry| entry.stage == Stage::Matched),
             cancelled: count(|entry| entry.stage == Stage::Cancelled),
+            declined: count(|entry| entry.stage == Stage::Declined),
             expired: count(|entry| entry.stage == Stage::Expired),
             lost: count(|entry| matches!(entry.stage, Stage::Waiting | Stage::Forgotten)),
             double_matched: count(|entry| entry.seated_again || entry.sent_home && entry.seat != 0),
             ..self.tally.clone()
         }
     }
+}
+
+fn milliseconds(micros: &Histogram<u64>, quantile: f64) -> f64 {
+    micros.value_at_quantile(quantile) as f64 / 1000.0
 }
 
 #[cfg(test)]

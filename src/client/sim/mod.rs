@@ -16,5 +16,5 @@ mod websocket;
 
 pub use arrivals::arrivals;
 pub use doors::{Target, Via};
-pub use report::Report;
+pub use report::{Progress, Report};
 pub use run::{Plan, Run};

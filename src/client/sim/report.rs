@@ -15,6 +15,8 @@ pub struct Report {
     pub ack_p99_ms: f64,
     pub ack_p999_ms: f64,
     pub ack_max_ms: f64,
+    /// From sending a cancel, an accept or a decline to its answer, while players arrive.
+    pub reply_p99_ms: f64,
     pub parked: usize,
     /// Tickets that were told their match.
     pub matched: usize,
@@ -25,16 +27,44 @@ pub struct Report {
     /// Times that a ticket was seen back in the queue after its match fell through.
     pub requeued: usize,
     pub cancelled: usize,
+    pub declined: usize,
+    /// Joins that were refused because of a penalty, which the run then lifted.
+    pub locked: usize,
     /// Tickets that the node closed unasked, by a timeout for example.
     pub expired: usize,
     /// Requests that were refused or never answered.
     pub errors: usize,
     pub errors_by_cause: BTreeMap<String, usize>,
+    /// The errors that came with a time to retry.
+    pub told_to_retry: usize,
     pub lost: usize,
     pub double_matched: usize,
     /// Arrivals that were never sent, because every player's connection had a ticket.
     pub no_free_connection: usize,
     pub reconnections: usize,
+}
+
+/// A run so far. The times are those of the joins acknowledged since the one before.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Progress {
+    pub seconds: f64,
+    pub joins: usize,
+    /// Tickets that have been told an outcome.
+    pub ended: usize,
+    /// Tickets that were sent, and have none yet.
+    pub open: usize,
+    pub errors: usize,
+    pub reconnections: usize,
+    pub ack_p50_ms: f64,
+    pub ack_p99_ms: f64,
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { seconds, joins, open, errors, ack_p50_ms, ack_p99_ms, .. } = self;
+        write!(out, "{seconds:.1} s: {joins} joins, {open} waiting, {errors} errors, ")?;
+        write!(out, "p50 {ack_p50_ms:.1} ms, p99 {ack_p99_ms:.1} ms")
+    }
 }
 
 impl fmt::Display for Report {
@@ -51,6 +81,8 @@ impl fmt::Display for Report {
             ("accepts", self.accepts, ""),
             ("requeued", self.requeued, ""),
             ("cancelled", self.cancelled, ""),
+            ("declined", self.declined, ""),
+            ("locked", self.locked, ""),
             ("expired", self.expired, ""),
             ("reconnections", self.reconnections, ""),
             ("not sent", self.no_free_connection, " found no free connection: raise --connections"),

@@ -9,7 +9,6 @@ use quinn_proto::{
 
 use super::settings::SERVICE_WINDOW;
 use crate::door::{Reception, Session};
-use crate::engine::Input;
 use crate::model::{Role, ShardId};
 use crate::runtime::Worker;
 
@@ -70,8 +69,8 @@ impl Link {
             }
         }
         loop {
-            while let Some(request) = self.session.next_request(reception, worker.now()) {
-                worker.give(shard, Input::Request(request));
+            while let Some(frame) = self.session.next_frame() {
+                self.session.serve(&frame, reception, worker, shard);
             }
             if !(self.readable && self.session.wants_bytes()) {
                 break;

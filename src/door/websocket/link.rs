@@ -11,7 +11,6 @@ use super::Arrival;
 use super::transport::{Socket, Transport};
 use crate::door::tcp::Permit;
 use crate::door::{Reception, Session};
-use crate::engine::Input;
 use crate::model::{SessionId, ShardId};
 use crate::runtime::Worker;
 use crate::wire::{Encoding, frame};
@@ -83,11 +82,7 @@ impl Link {
             });
             match self.websocket.read() {
                 Ok(message @ (Message::Text(_) | Message::Binary(_))) => {
-                    let frame = message.into_data();
-                    if let Some(request) = self.session.take_frame(&frame, reception, worker.now())
-                    {
-                        worker.give(self.shard, Input::Request(request));
-                    }
+                    self.session.serve(&message.into_data(), reception, worker, self.shard);
                 }
                 Ok(Message::Close(_)) => self.session.end(),
                 Ok(_) => {}

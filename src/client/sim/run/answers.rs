@@ -1,5 +1,7 @@
 //! What a run does with each answer and notice.
 
+use std::cmp::Reverse;
+
 use smallvec::{SmallVec, smallvec};
 use tokio::time::Instant;
 
@@ -7,7 +9,7 @@ use super::{Asked, Played, Run, Stage, Tickets};
 use crate::client::{Error, Event};
 use crate::model::Key;
 use crate::wire::{
-    Body, Code, Command, Match, MatchResult, ReadyAnswer, ReadyCheck, Reason, State,
+    Body, Code, Command, Match, MatchResult, PlayerId, ReadyAnswer, ReadyCheck, Reason, State,
 };
 
 /// Events handled before the connections get a turn: a fraction of a millisecond.
@@ -29,7 +31,7 @@ impl Run {
             Event::Notice(notice) => {
                 let tickets = self.numbers(notice.tickets.iter());
                 self.told(&tickets, notice.state(), notice.reason(), notice.r#match.as_ref());
-                self.accept(&tickets, notice.ready_check.as_ref());
+                self.answer_check(&tickets, notice.ready_check.as_ref());
             }
             Event::Forgotten(id, _) => {
                 self.numbers([&id].into_iter())
@@ -43,6 +45,11 @@ impl Run {
     }
 
     fn answered(&mut self, asked: Asked, answer: Result<Body, Error>) {
+        if let Asked::Accept(sent) | Asked::Decline(_, sent) | Asked::Cancel(_, sent) = asked
+            && !self.ending
+        {
+            self.ledger.time_reply(sent.elapsed());
+        }
         match (asked, answer) {
             (Asked::Result(tickets), answer) => {
                 match answer {
@@ -51,35 +58,43 @@ impl Run {
                 }
                 tickets.into_iter().for_each(|ticket| self.release(ticket));
             }
-            (Asked::Accept, Ok(_)) => self.ledger.tally.accepts += 1,
-            // Somebody else's cancel ended the check first.
-            (Asked::Accept, Err(error)) if error.code() == Some(Code::Stale) => {}
+            (Asked::Accept(_), Ok(_)) => self.ledger.tally.accepts += 1,
+            // Somebody else's cancel or decline ended the check first.
+            (Asked::Accept(_) | Asked::Decline(..), Err(error))
+                if error.code() == Some(Code::Stale) => {}
+            (Asked::Join(ticket), Err(error)) if error.code() == Some(Code::PlayerLocked) => {
+                self.pardon(ticket);
+            }
+            (Asked::Pardon, Ok(_)) => {}
             (
-                asked @ (Asked::Join(ticket) | Asked::Poll(ticket) | Asked::Cancel(ticket)),
+                asked @ (Asked::Join(ticket)
+                | Asked::Poll(ticket)
+                | Asked::Cancel(ticket, _)
+                | Asked::Decline(ticket, _)),
                 Ok(Body::Status(status)),
             ) => {
                 if let Asked::Join(_) = asked {
                     self.acknowledged(ticket);
                 }
                 self.told(&[ticket], status.state(), status.reason(), status.r#match.as_ref());
-                self.accept(&[ticket], status.ready_check.as_ref());
-                if !matches!(asked, Asked::Cancel(_)) {
+                self.answer_check(&[ticket], status.ready_check.as_ref());
+                if matches!(asked, Asked::Join(_) | Asked::Poll(_)) {
                     self.follow_up(ticket);
                 }
             }
-            (Asked::Cancel(ticket), Err(Error::Refused(problem)))
+            (Asked::Cancel(ticket, _), Err(Error::Refused(problem)))
                 if problem.code() == Code::TooLate =>
             {
                 // With no match, it has already ended. The ticket is lost unless its notice comes.
                 let game = problem.r#match.as_deref();
                 if !(self.needs_servers && game.is_some_and(|game| game.server.is_none())) {
                     self.told(&[ticket], State::Assigned, Reason::Unspecified, game);
-                } else if self.doors.is_polled(self.ledger.line(ticket)) {
+                } else if self.ending && self.doors.is_polled(self.ledger.line(ticket)) {
                     // It is being allocated, and may yet fall through.
-                    self.name(ticket, Command::Status, Asked::Poll);
+                    self.name(ticket, Command::Status, Asked::Poll(ticket));
                 }
             }
-            (Asked::Poll(ticket) | Asked::Cancel(ticket), Err(error))
+            (Asked::Poll(ticket) | Asked::Cancel(ticket, _), Err(error))
                 if error.code() == Some(Code::UnknownTicket) =>
             {
                 self.forgotten(ticket);
@@ -102,6 +117,11 @@ impl Run {
             self.last_ack = Instant::now();
             self.ledger.tally.joins += 1;
             self.ledger.time_ack(self.last_ack - self.due(ticket));
+            if rand::random_bool(self.plan.cancels) {
+                // Within a tick, so that some cancels cross a match.
+                let at = self.last_ack + self.tick.mul_f64(rand::random());
+                self.cancels.push(Reverse((at, ticket)));
+            }
         }
     }
 
@@ -128,27 +148,47 @@ impl Run {
         }
     }
 
-    /// Every player accepts each ready check once, unless their ticket is being cancelled.
-    fn accept(&mut self, tickets: &[usize], check: Option<&ReadyCheck>) {
+    /// Answers each ready check once, unless the run is ending: all of a party accept, or one declines.
+    fn answer_check(&mut self, tickets: &[usize], check: Option<&ReadyCheck>) {
         let Some(ReadyCheck { match_id, .. }) = check.filter(|_| !self.ending) else { return };
         let check = Key::of(match_id);
         for &number in tickets {
-            if !self.ledger.asked(number, check) {
+            if self.ledger.stage(number) != Stage::Waiting || !self.ledger.asked(number, check) {
                 continue;
             }
-            let line = self.ledger.line(number);
-            let players: SmallVec<[String; 5]> = if self.doors.is_player(line) {
-                smallvec![String::new()]
-            } else if let Some(members) = self.regulars.as_ref().and_then(|r| r.members(number)) {
-                members.collect()
-            } else {
-                self.crowd.members(number).collect()
-            };
-            for player in players {
-                let (ticket, match_id) = (self.crowd.ticket_id(number), match_id.clone());
+            let (line, now) = (self.ledger.line(number), Instant::now());
+            let declines = rand::random_bool(self.plan.declines);
+            for player in self.members(number) {
+                let (ticket, match_id) = (self.id(number), match_id.clone());
                 let answer = ReadyAnswer { ticket, player, match_id };
-                self.send(line, Command::Accept(answer), Asked::Accept);
+                if declines {
+                    self.send(line, Command::Decline(answer), Asked::Decline(number, now));
+                    break;
+                }
+                self.send(line, Command::Accept(answer), Asked::Accept(now));
             }
+        }
+    }
+
+    /// Lifts the penalty that kept a ticket out, or the run would come to have only locked players.
+    fn pardon(&mut self, ticket: usize) {
+        self.ledger.tally.locked += 1;
+        for player in self.members(ticket) {
+            let lift = Command::LiftPenalty(PlayerId { player });
+            self.send(self.doors.backend(ticket), lift, Asked::Pardon);
+        }
+        self.ledger.settle(ticket, Stage::Absent);
+        self.release(ticket);
+    }
+
+    fn members(&self, ticket: usize) -> SmallVec<[String; 5]> {
+        let (line, crowd) = (self.ledger.line(ticket), &self.crowds[self.place(ticket).0]);
+        if self.doors.is_player(line) {
+            smallvec![crowd.regular(line).0]
+        } else if let Some(members) = self.regulars.as_ref().and_then(|r| r.members(ticket)) {
+            members.collect()
+        } else {
+            crowd.members(ticket).collect()
         }
     }
 
@@ -173,6 +213,9 @@ impl Run {
 
     /// Counts a request that failed. If it was a join, its ticket never existed.
     pub(super) fn failed(&mut self, error: &Error, join: Option<usize>) {
+        self.ledger.tally.told_to_retry += usize::from(
+            matches!(error, Error::Refused(problem) if problem.retry_after_ms.is_some()),
+        );
         self.ledger.failed(error.code().map_or_else(|| error.to_string(), |code| code.to_string()));
         if let Some(ticket) = join {
             self.ledger.settle(ticket, Stage::Absent);

@@ -5,7 +5,8 @@
 
 mod answers;
 
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
@@ -17,28 +18,28 @@ use super::crowd::Crowd;
 use super::doors::Doors;
 use super::ledger::{Ledger, Stage};
 use super::regulars::Regulars;
-use super::{Report, Target, Via};
+use super::{Progress, Report, Target, Via};
 use crate::client::{Error, Event};
 use crate::model::Provisioner;
-use crate::wire::{Command, MatchResult, Ticket, TicketId};
+use crate::wire::{Command, MatchResult, TicketId};
 
 /// Arrivals that fall due within this leave together. It is the timer's resolution.
 const BATCH: Duration = Duration::from_millis(1);
 /// Arrivals in one batch, so that catching up after a stall does not cause another.
 const LARGEST_BATCH: usize = 4096;
 /// Parking joins in flight: enough to fill the node's batches, too few to overload it.
-const PARKING_WINDOW: usize = 2048;
-/// Time for the last answers. Closing takes the rest of the five seconds that a run may overstay.
-const WIND_DOWN: Duration = Duration::from_millis(4000);
-/// The part of that in which the last joins may be answered, before the cancels get in their way.
+const PARKING_WINDOW: usize = 512;
+/// The last cancels in flight. From players each is a packet, and a socket's buffer holds this many.
+const CANCEL_WINDOW: usize = 4096;
+/// The part of the wind-down in which the last joins may be answered, before the cancels get in their way.
 const LAST_ACKS: Duration = Duration::from_millis(200);
 /// The ledger's first size is capped at 800 MB of address space. It grows if a run needs more.
 const LEDGER_ROOM: usize = 50_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// The queue's place in the rules.
-    pub queue: usize,
+    /// The queues' places in the rules.
+    pub queues: Vec<usize>,
     pub via: Via,
     /// Arrivals a second.
     pub rate: f64,
@@ -50,6 +51,12 @@ pub struct Plan {
     pub returning: Option<usize>,
     /// From a match to its result.
     pub play_time: Duration,
+    /// The share of arrivals that are cancelled, if they wait long enough.
+    pub cancels: f64,
+    /// The chance that a ticket declines a ready check.
+    pub declines: f64,
+    /// Time for the last answers.
+    pub wind_down: Duration,
 }
 
 type Tickets = SmallVec<[usize; 10]>;
@@ -57,14 +64,18 @@ type Tickets = SmallVec<[usize; 10]>;
 enum Asked {
     Join(usize),
     Poll(usize),
-    Accept,
-    Cancel(usize),
-    Result(Tickets),
+    Accept(Instant),
+    Decline(usize, Instant),
+    Cancel(usize, Instant),
+    Pardon,
+    Result(Box<[usize]>),
 }
 
 pub struct Run {
     plan: Plan,
-    crowd: Crowd,
+    /// By queue. They have the same ids.
+    crowds: Vec<Crowd>,
+    regions: usize,
     regulars: Option<Regulars>,
     doors: Doors<Asked>,
     events: UnboundedReceiver<Event<Asked>>,
@@ -78,8 +89,10 @@ pub struct Run {
     unanswered: usize,
     /// Why a link gave up, if one has.
     broken: Option<Error>,
-    poll_every: Duration,
+    /// The first queue's, which sets the pace of polls and cancels.
+    tick: Duration,
     polls: VecDeque<(Instant, usize)>,
+    cancels: BinaryHeap<Reverse<(Instant, usize)>>,
     playing: VecDeque<(Instant, Played)>,
 }
 
@@ -94,19 +107,22 @@ struct Played {
 impl Run {
     /// Opens every connection of the plan.
     pub async fn connect(target: &Target, plan: Plan) -> anyhow::Result<Self> {
-        let crowd = Crowd::new(target.rules.clone(), plan.queue, plan.waiting, rand::random())?;
+        let seed = rand::random();
+        let crowd = |&queue| Crowd::new(target.rules.clone(), queue, plan.waiting, seed);
+        let crowds = plan.queues.iter().map(crowd).collect::<Result<Vec<_>, _>>()?;
         let regulars = match plan.returning {
-            Some(parties) => Some(Regulars::import(target, plan.queue, parties).await?),
+            Some(parties) => Some(Regulars::import(target, plan.queues[0], parties).await?),
             None => None,
         };
         let (sender, events) = unbounded_channel();
-        let doors = Doors::open(target, &plan, &crowd, sender).await?;
+        let doors = Doors::open(target, &plan, &crowds[0], sender).await?;
         let arrivals = (plan.rate * plan.duration.as_secs_f64()).ceil() as usize;
         Ok(Self {
             ledger: Ledger::new(plan.waiting.saturating_add(arrivals).min(LEDGER_ROOM)),
-            poll_every: target.rules.queues[plan.queue].tick,
+            tick: target.rules.queues[plan.queues[0]].tick,
             plan,
-            crowd,
+            crowds,
+            regions: target.rules.regions.len(),
             regulars,
             doors,
             events,
@@ -117,6 +133,7 @@ impl Run {
             unanswered: 0,
             broken: None,
             polls: VecDeque::new(),
+            cancels: BinaryHeap::new(),
             playing: VecDeque::new(),
         })
     }
@@ -127,7 +144,7 @@ impl Run {
             self.doors.next_batch();
             while self.unanswered < PARKING_WINDOW && self.ledger.next_number() < self.plan.waiting
             {
-                self.join(Some(self.doors.backend()));
+                self.join(Some(self.doors.backend(self.ledger.next_number())));
             }
             let event = self.events.recv().await.ok_or(Error::Stopped)?;
             self.hear_from(event);
@@ -138,15 +155,27 @@ impl Run {
     }
 
     /// Lets players arrive until the plan's duration is over. Drop the future to stop sooner.
-    pub async fn arrive(&mut self) -> anyhow::Result<()> {
+    ///
+    /// `show` is called at the end of each `period`.
+    pub async fn arrive(
+        &mut self,
+        period: Duration,
+        show: impl Fn(Progress) -> std::io::Result<()>,
+    ) -> anyhow::Result<()> {
         self.start = Instant::now();
+        let mut next_shown = period;
         let mut batches = interval(BATCH);
         batches.set_missed_tick_behavior(MissedTickBehavior::Skip);
         while self.broken.is_none() {
             tokio::select! {
                 biased;
                 _ = batches.tick() => {
-                    if self.send_due(Instant::now()) {
+                    let elapsed = self.start.elapsed();
+                    if elapsed >= next_shown {
+                        next_shown += period;
+                        show(self.ledger.progress(elapsed))?;
+                    }
+                    if self.send_due(self.start + elapsed) {
                         return Ok(());
                     }
                 }
@@ -162,13 +191,16 @@ impl Run {
 
     /// Cancels what is unmatched, ends the matches still in play, and closes the connections.
     pub async fn finish(mut self) -> Report {
-        let deadline = Instant::now() + WIND_DOWN;
+        let deadline = Instant::now() + self.plan.wind_down;
         let arriving = self.plan.duration.min(self.start.elapsed());
         self.hear_until(Instant::now() + LAST_ACKS, |run| run.unanswered == 0).await;
         self.ending = true;
         // Newest first: those are the ones that could still match.
         for ticket in (0..self.ledger.next_number()).rev() {
             self.follow_up(ticket);
+            if self.unanswered >= CANCEL_WINDOW {
+                self.hear_until(deadline, |run| run.unanswered < CANCEL_WINDOW / 2).await;
+            }
         }
         while let Some((_, played)) = self.playing.pop_front() {
             self.report(played);
@@ -199,7 +231,7 @@ impl Run {
         self.start + Duration::from_secs_f64(arrival / self.plan.rate)
     }
 
-    /// Sends the joins, polls and results whose time has come, and says whether the run is over.
+    /// Sends the requests whose time has come, and says whether the run is over.
     fn send_due(&mut self, now: Instant) -> bool {
         let elapsed = self.plan.duration.min(now - self.start);
         let due = self.plan.waiting + (elapsed.as_secs_f64() * self.plan.rate).ceil() as usize;
@@ -210,7 +242,13 @@ impl Run {
         }
         while let Some((_, ticket)) = self.polls.pop_front_if(|(at, _)| *at <= now) {
             if self.ledger.stage(ticket) == Stage::Waiting {
-                self.name(ticket, Command::Status, Asked::Poll);
+                self.name(ticket, Command::Status, Asked::Poll(ticket));
+            }
+        }
+        while let Some(&Reverse((_, ticket))) = self.cancels.peek().filter(|next| next.0.0 <= now) {
+            self.cancels.pop();
+            if self.ledger.stage(ticket) == Stage::Waiting {
+                self.name(ticket, Command::Cancel, Asked::Cancel(ticket, now));
             }
         }
         while let Some((_, played)) = self.playing.pop_front_if(|(at, _)| *at <= now) {
@@ -223,33 +261,38 @@ impl Run {
         let number = self.ledger.next_number();
         self.ledger.arrived(line);
         if let Some(line) = line {
-            let ticket = match self.regulars.as_mut().filter(|_| number >= self.plan.waiting) {
-                Some(regulars) => {
-                    regulars.queue(number, self.crowd.ticket_id(number), self.doors.region(line))
-                }
-                None => self.ticket(number),
+            let (queue, region) = self.place(number);
+            let crowd = &self.crowds[queue];
+            let ticket = if self.doors.is_player(line) {
+                crowd.solo(number, region, line)
+            } else if number >= self.plan.waiting
+                && let Some(regulars) = &mut self.regulars
+            {
+                regulars.queue(number, crowd.ticket_id(number), region)
+            } else {
+                crowd.party(number, region)
             };
             self.send(line, Command::Join(ticket), Asked::Join(number));
         }
     }
 
-    fn ticket(&self, number: usize) -> Ticket {
-        let line = self.ledger.line(number);
-        if self.doors.is_player(line) {
-            self.crowd.solo(number, self.doors.region(line), line)
-        } else {
-            self.crowd.party(number, self.doors.region(line))
-        }
+    /// A ticket's queue, by its place in the plan, and its region.
+    fn place(&self, number: usize) -> (usize, usize) {
+        let shard = self.doors.shard(self.ledger.line(number), number);
+        (shard / self.regions, shard % self.regions)
+    }
+
+    fn id(&self, number: usize) -> String {
+        self.crowds[0].ticket_id(number)
     }
 
     /// Sends a command that names a ticket, on the ticket's own line.
-    fn name(&mut self, number: usize, command: fn(TicketId) -> Command, asked: fn(usize) -> Asked) {
-        let id = TicketId { ticket: self.crowd.ticket_id(number) };
-        self.send(self.ledger.line(number), command(id), asked(number));
+    fn name(&mut self, number: usize, command: fn(TicketId) -> Command, asked: Asked) {
+        self.send(self.ledger.line(number), command(TicketId { ticket: self.id(number) }), asked);
     }
 
     fn report(&mut self, Played { result, reporter, tickets }: Played) {
-        self.send(reporter, Command::ReportResult(result), Asked::Result(tickets));
+        self.send(reporter, Command::ReportResult(result), Asked::Result(tickets[..].into()));
     }
 
     fn send(&mut self, line: usize, command: Command, asked: Asked) {
@@ -264,15 +307,15 @@ impl Run {
     fn follow_up(&mut self, ticket: usize) {
         if self.ledger.stage(ticket) != Stage::Waiting {
         } else if self.ending {
-            self.name(ticket, Command::Cancel, Asked::Cancel);
+            self.name(ticket, Command::Cancel, Asked::Cancel(ticket, Instant::now()));
         } else if self.doors.is_polled(self.ledger.line(ticket)) {
-            self.polls.push_back((Instant::now() + self.poll_every, ticket));
+            self.polls.push_back((Instant::now() + self.tick, ticket));
         }
     }
 
     /// The run's own tickets among `ids`. A party's seats are adjacent, and count once.
     fn numbers<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Tickets {
-        let numbers = ids.filter_map(|id| self.crowd.number_of(id));
+        let numbers = ids.filter_map(|id| self.crowds[0].number_of(id));
         let mut numbers: Tickets = numbers.filter(|&n| n < self.ledger.next_number()).collect();
         numbers.dedup();
         numbers
