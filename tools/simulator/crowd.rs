@@ -13,7 +13,11 @@ use crate::network::{Call, Client};
 use crate::plan::{Dice, Plan};
 use crate::world::World;
 
-const PLAYERS: usize = 20;
+pub const PLAYERS: usize = 20;
+
+pub fn player_name(number: usize) -> String {
+    format!("p{number}")
+}
 
 pub struct Crowd {
     people: Vec<Person>,
@@ -50,7 +54,7 @@ impl Crowd {
             };
             let latency = plan.sites.iter().map(ms).collect();
             let rating = dice.random_ratio(1, 2).then(|| dice.random_range(1250..1750).into());
-            let player = Player { id: format!("p{number}"), rating, latency, ..Player::default() };
+            let player = Player { id: player_name(number), rating, latency, ..Player::default() };
             Person { player, ticket: None, party: wire::Party::default() }
         };
         let (rosters, choices, codes) = Default::default();

@@ -24,6 +24,13 @@ pub enum Fault {
     MessageLate,
     MessageRepeated,
     ConnectionDropped,
+    CutOffFromValkey,
+    StepLate,
+    StepReplyLost,
+    ValkeyRewound,
+    StandbyKilled,
+    HandedOver,
+    RivalSilent,
     ServerDied,
     ServerCutOff,
     AllocationRefused,
@@ -33,7 +40,7 @@ pub enum Fault {
 const KINDS: usize = Fault::AllocationReplyLost as usize + 1;
 
 /// What a broad set of seeds must lead to, or the simulator has lost its reach.
-const SIGHTS: [&str; 18] = [
+const SIGHTS: &[&str] = &[
     "locked out",
     "rating read",
     "crash in the middle of disk work",
@@ -52,6 +59,12 @@ const SIGHTS: [&str; 18] = [
     "second attempt",
     "penalty",
     "too late",
+    "takeover",
+    "deposed node fenced",
+    "rewind repaired",
+    "join barred",
+    "closed: joined_elsewhere",
+    "voided: joined_elsewhere",
 ];
 
 #[derive(Default)]
@@ -80,7 +93,7 @@ impl Tally {
 
     pub fn assert_varied(&self) {
         assert_eq!(self.faults.len(), KINDS, "some kind of fault never struck");
-        for sight in SIGHTS {
+        for &sight in SIGHTS {
             assert!(self.sights.contains_key(sight), "no run led to `{sight}`");
         }
     }
@@ -128,10 +141,11 @@ impl World {
     fn deal_blow(&mut self) {
         let span = if self.chance(50) { self.span(50..1000) } else { self.span(1000..6000) };
         match self.dice.random_range(0..16_u8) {
+            _ if self.plan.clustered && self.chance(35) => self.harm_the_cluster(span),
             0 | 1 | 13.. => self.harm_a_server(span),
-            2 => self.storage.disk.light_fuse(self.dice.random_range(0..40)),
+            2 => self.light_fuse(0..40),
             // The next append is written, but not synced.
-            3 | 4 => self.storage.disk.light_fuse(1),
+            3 | 4 => self.light_fuse(1..2),
             _ if self.node.is_none() => {}
             5 => self.crash(false),
             6 => self.crash(true),

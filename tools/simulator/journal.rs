@@ -1,19 +1,22 @@
-//! Commits records in groups through the real journal, on the disk in memory.
+//! Commits records in groups through the real journal, on the disk in memory or the model of Valkey.
 //!
 //! A group may end after any record, so that any prefix of the log can be what a crash leaves.
+//! In a cluster it keeps the records of a shard's step together, since their holds go with them.
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
+use std::ops::{ControlFlow, Range};
 use std::time::Duration;
 
-use muster::engine::{Input, Recovery};
+use muster::engine::{Hold, Holds, Input, Recovery};
 use muster::model::{ShardId, Time};
 use muster::store::{self, Batch, Folder, Opened, Segment, StoreError};
-use muster::wire::journal::Record;
+use muster::wire::journal::{Fact, Record};
 use prost::Message;
 use rand::RngExt;
 
 use crate::audit::Promise;
+use crate::cluster::Holder;
 use crate::disk::MemoryDisk;
 use crate::faults::Fault;
 use crate::node::Part;
@@ -27,17 +30,34 @@ pub struct Storage {
     pub players: Save,
     /// Of every durable record.
     pub digest: blake3::Hasher,
-    /// The group that was being written at a crash. The next start shows whether it landed.
-    doubtful: Vec<Record>,
+    /// The size of the group that was being written at a crash. The next start shows if it landed.
+    doubtful: u64,
 }
 
 pub struct Journal {
     pub opened: Opened,
     spare: Option<Segment>,
-    /// Each with its shard and that shard's count of records, unless it only moves the clock.
-    pending: VecDeque<(Record, Option<(ShardId, u64)>)>,
+    pending: VecDeque<Pending>,
     syncing: bool,
     stalled_until: Duration,
+    pub holder: Option<Holder>,
+    /// Until when it cannot reach Valkey.
+    pub cut_until: Duration,
+}
+
+struct Pending {
+    record: Record,
+    /// Its shard and that shard's count of records, unless it only moves the clock.
+    mark: Option<(ShardId, u64)>,
+    /// Those of its step, if it is that step's last record.
+    holds: Option<Holds>,
+}
+
+#[derive(Default)]
+struct Group {
+    records: Vec<Record>,
+    marks: Vec<(ShardId, u64)>,
+    holds: Holds,
 }
 
 impl World {
@@ -45,25 +65,53 @@ impl World {
     pub fn open_journal(&mut self, recovery: &mut Recovery) -> Option<Journal> {
         let folder = Folder::on(self.storage.disk.clone(), self.plan.segment_bytes);
         let opened = self.survive(store::open(folder, recovery))?;
-        let (found, doubtful) =
-            (opened.appender.position(), std::mem::take(&mut self.storage.doubtful));
-        if found != self.audit.position() {
-            doubtful.iter().for_each(|record| self.confirm(record, opened.clock));
-        }
-        let durable = self.audit.position();
-        Promise::Durability
-            .demand(found == durable, || format!("recovery found {found} records of {durable}"));
-        let pending = VecDeque::new();
-        Some(Journal { opened, spare: None, pending, syncing: false, stalled_until: self.now })
+        Some(self.resume_journal(opened, None))
     }
 
-    /// Takes a shard's new records, with which it has `written` so many.
-    pub fn submit(&mut self, shard: ShardId, records: Vec<Record>, written: u64) {
+    pub fn resume_journal(&mut self, opened: Opened, holder: Option<Holder>) -> Journal {
+        let (found, durable) = (opened.appender.position(), self.audit.position());
+        let landed = durable + std::mem::take(&mut self.storage.doubtful);
+        Promise::Durability.demand(found == durable || found == landed, || {
+            format!("recovery found {found} records of {durable}")
+        });
+        let read = opened.log().read(durable..found, |_, record| {
+            self.confirm(&record, opened.clock);
+            Ok(ControlFlow::Continue(()))
+        });
+        Promise::Durability.demand(matches!(read, Ok(Some(end)) if end == found), || {
+            format!("the last group of records reads as {read:?}")
+        });
+        let (spare, pending, syncing, stalled_until, cut_until) = Default::default();
+        Journal { opened, spare, pending, syncing, stalled_until, holder, cut_until }
+    }
+
+    /// The process is to die after some number of changes to its storage.
+    pub fn light_fuse(&mut self, steps: Range<u32>) {
+        let steps = self.dice.random_range(steps);
+        match &self.cluster {
+            Some(cluster) => cluster.lock().set_fuse(Some(steps)),
+            None => self.storage.disk.light_fuse(steps),
+        }
+    }
+
+    pub fn put_out_fuse(&mut self) {
+        match &self.cluster {
+            Some(cluster) => cluster.lock().set_fuse(None),
+            None => self.storage.disk.kill(),
+        }
+    }
+
+    /// Takes what a shard's step wrote, with which it has `written` so many records.
+    pub fn submit(&mut self, shard: ShardId, records: Vec<Record>, holds: Holds, written: u64) {
         if !records.is_empty() {
-            let marks =
-                (written + 1 - records.len() as u64..).map(move |count| Some((shard, count)));
+            let (counts, mut holds) = (written + 1 - records.len() as u64.., Some(holds));
+            let pending = records.into_iter().zip(counts).map(move |(record, count)| Pending {
+                record,
+                mark: Some((shard, count)),
+                holds: holds.take_if(|_| count == written),
+            });
             self.pass(Part::Shard(shard), Part::Journal, move |world| {
-                world.up().journal.pending.extend(records.into_iter().zip(marks));
+                world.up().journal.pending.extend(pending);
                 world.schedule_sync();
             });
         }
@@ -71,7 +119,8 @@ impl World {
 
     pub fn stamp_clock(&mut self) {
         let record = Record { at: self.node_time().0, ..Record::default() };
-        self.up().journal.pending.push_back((record, None));
+        let holds = Some(Holds::default());
+        self.up().journal.pending.push_back(Pending { record, mark: None, holds });
         self.schedule_sync();
     }
 
@@ -99,29 +148,37 @@ impl World {
     }
 
     fn sync(&mut self) -> Option<()> {
+        if self.await_valkey(|world| _ = world.sync()) {
+            return None;
+        }
         let pending = self.up().journal.pending.len();
         let count = if self.chance(80) { pending } else { self.dice.random_range(1..=pending) };
-        let fatal = self.plan.crash_at.map(|at| (at - self.audit.position()) as usize);
-        let count = count.min(fatal.unwrap_or(count));
-        let (records, marks): (Vec<_>, Vec<_>) = self.up().journal.pending.drain(..count).unzip();
-        let mut batch = Batch::default();
-        records.iter().for_each(|record| batch.push(record));
+        let position = self.audit.position();
+        let fatal = self.plan.crash_at.map(|at| at.saturating_sub(position).max(1) as usize);
+        let mut group = self.up().journal.take(count.min(fatal.unwrap_or(count)));
 
-        self.storage.doubtful = records;
-        let appended = self.up().journal.append(&mut batch);
-        let complete = self.survive(appended)?;
-        let now = self.node_time();
-        let (position, records) =
-            (self.audit.position(), std::mem::take(&mut self.storage.doubtful));
+        self.storage.doubtful = group.records.len() as u64;
+        let appended = self.up().journal.append(&mut group);
+        let (complete, barred) = self.survive(appended)?;
+        self.storage.doubtful = 0;
+        let (Group { mut records, marks, .. }, now) = (group, self.node_time());
+        for hold in barred {
+            let is_barred = |fact: &mut Fact| matches!(fact, Fact::Joined(joined) if joined.key[..] == hold.ticket.to_bytes());
+            records.iter_mut().find_map(|record| record.fact.take_if(is_barred));
+            self.post(Part::Journal, hold.home, Input::Barred(hold));
+            self.tally.saw("join barred");
+        }
         records.iter().for_each(|record| self.confirm(record, now));
+        self.check_holds();
+        let dies = fatal.is_some_and(|fatal| records.len() >= fatal);
         self.follow(position, records);
-        if fatal == Some(count) {
+        if dies {
             self.plan.crash_at = None;
             self.crash(true);
             return None;
         }
-        for (place, &(shard, count)) in marks.iter().flatten().enumerate() {
-            if marks.iter().flatten().skip(place + 1).all(|later| later.0 != shard) {
+        for (place, &(shard, count)) in marks.iter().enumerate() {
+            if marks[place + 1..].iter().all(|later| later.0 != shard) {
                 self.post(Part::Journal, shard, Input::Durable(count));
             }
         }
@@ -132,6 +189,12 @@ impl World {
         self.up().journal.syncing = false;
         self.schedule_sync();
         Some(())
+    }
+
+    /// Puts `work` off, and says so, if the node is cut off.
+    fn await_valkey(&mut self, work: impl FnOnce(&mut Self) + 'static) -> bool {
+        let until = self.up().journal.cut_until;
+        (self.now < until).then(|| self.in_node(until, work)).is_some()
     }
 
     fn confirm(&mut self, record: &Record, now: Time) {
@@ -146,17 +209,19 @@ impl World {
     }
 
     fn keep_house(&mut self, complete: u64) {
-        let (disk, journal) = (self.storage.disk.clone(), &mut self.up().journal);
-        let before = disk.newest(".checkpoint");
+        if self.await_valkey(move |world| world.keep_house(complete)) {
+            return;
+        }
+        let (before, journal) = (self.newest_file(".checkpoint"), &mut self.up().journal);
         let chores =
             journal.opened.checkpointer.consider(complete).and_then(|()| journal.make_spare());
-        if self.survive(chores).is_some() && disk.newest(".checkpoint") != before {
+        if self.survive(chores).is_some() && self.newest_file(".checkpoint") != before {
             self.tally.saw("checkpoint");
         }
     }
 
-    /// The disk's fuse is a crash. The journal has no other right to fail.
-    fn survive<T>(&mut self, outcome: Result<T, StoreError>) -> Option<T> {
+    /// The fuse is a crash, as is the end of a tenure. The journal has no other right to fail.
+    pub fn survive<T>(&mut self, outcome: Result<T, StoreError>) -> Option<T> {
         match outcome {
             Ok(value) => return Some(value),
             Err(StoreError::Io { error, .. }) if error.kind() == ErrorKind::BrokenPipe => {}
@@ -170,14 +235,32 @@ impl World {
 }
 
 impl Journal {
-    /// Returns the number of the segment that it completed, if any.
-    fn append(&mut self, batch: &mut Batch) -> Result<Option<u64>, StoreError> {
-        let mut complete = None;
-        if self.opened.appender.needs_spare(batch) {
+    /// Writes all that is pending, or else an empty batch, and says whether it could.
+    pub fn commit_pending(&mut self) -> bool {
+        let Group { records, mut holds, .. } = self.take(self.pending.len());
+        self.opened.appender.append_holding(&mut batch_of(&records), &mut holds).is_ok()
+    }
+
+    fn take(&mut self, count: usize) -> Group {
+        let (mut group, mut whole) = (Group::default(), true);
+        while (group.records.len() < count || (self.holder.is_some() && !whole))
+            && let Some(Pending { record, mark, holds }) = self.pending.pop_front()
+        {
+            whole = holds.map(|mut holds| group.holds.append(&mut holds)).is_some();
+            group.records.push(record);
+            group.marks.extend(mark);
+        }
+        group
+    }
+
+    /// Returns the number of the segment that it completed, if any, and the holds that were barred.
+    fn append(&mut self, group: &mut Group) -> Result<(Option<u64>, Vec<Hold>), StoreError> {
+        let (mut batch, mut complete) = (batch_of(&group.records), None);
+        if self.opened.appender.needs_spare(&batch) {
             self.make_spare()?;
             complete = self.spare.take().map(|spare| self.opened.appender.roll(spare));
         }
-        self.opened.appender.append(batch).map(|()| complete)
+        Ok((complete, self.opened.appender.append_holding(&mut batch, &mut group.holds)?))
     }
 
     fn make_spare(&mut self) -> Result<(), StoreError> {
@@ -186,4 +269,10 @@ impl Journal {
         }
         Ok(())
     }
+}
+
+fn batch_of(records: &[Record]) -> Batch {
+    let mut batch = Batch::default();
+    records.iter().for_each(|record| batch.push(record));
+    batch
 }

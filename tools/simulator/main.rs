@@ -4,6 +4,7 @@
 //! A seed fixes a whole run. `SEEDS=5..9` chooses the seeds, and `TRACE=1` prints every step.
 
 mod audit;
+mod cluster;
 mod crowd;
 mod disk;
 mod faults;

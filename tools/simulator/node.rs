@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use muster::config::Config;
 use muster::engine::{Census, Directory, Input, Keys, Output, Outputs, Recovery, Shard};
 use muster::matcher::{Matcher, Snapshot};
 use muster::model::{Date, ShardId, Time};
@@ -18,6 +17,7 @@ use rand::RngExt;
 use crate::audit::Promise;
 use crate::faults::Fault;
 use crate::journal::Journal;
+use crate::plan::Plan;
 use crate::world::World;
 
 /// One run of the node's process.
@@ -51,21 +51,36 @@ struct Worker {
     backlog: Option<VecDeque<Input>>,
 }
 
+/// An empty one, for a process that starts `now`.
+pub fn recovery(plan: &Plan, now: Duration) -> Recovery {
+    Recovery::new(plan.rules(), Keys::new(&[7; 32]), now.as_micros() as u64)
+}
+
 impl World {
+    /// A node of no cluster.
     pub fn start_node(&mut self) {
-        if self.is_stormy()
-            && self.plan.blows.is_some()
-            && self.audit.position() > 0
-            && self.chance(15)
+        let plan = self.next_rules();
+        let mut recovery = recovery(&plan, self.now);
+        if let Some(journal) = self.open_journal(&mut recovery) {
+            self.run_node(plan, journal, recovery);
+        }
+    }
+
+    /// The rules for a process that starts now.
+    pub fn next_rules(&mut self) -> Plan {
+        let mut plan = self.plan.clone();
+        if self.is_stormy() && plan.blows.is_some() && self.audit.position() > 0 && self.chance(15)
         {
             self.suffer(Fault::RulesChanged);
-            self.plan.revise(&mut self.dice);
+            plan.revise(&mut self.dice);
         }
+        plan
+    }
+
+    pub fn run_node(&mut self, plan: Plan, mut journal: Journal, mut recovery: Recovery) {
+        self.plan = Plan { crash_at: self.plan.crash_at, ..plan };
         self.trace(format_args!("START {:?}", self.plan));
-        let rules = Config::parse(&self.plan.configuration()).unwrap().rules;
-        let last_match = self.now.as_micros() as u64;
-        let mut recovery = Recovery::new(Arc::clone(&rules), Keys::new(&[7; 32]), last_match);
-        let Some(mut journal) = self.open_journal(&mut recovery) else { return };
+        let rules = self.plan.rules();
         let (base, players) =
             (journal.opened.clock, self.storage.players.resume(rules, &mut journal.opened));
         recovery.set_date(Date::default() + self.now, base);
@@ -90,13 +105,16 @@ impl World {
         self.network.forget_sessions();
         if power_cut {
             self.tally.count(Fault::TornWrite, self.storage.disk.cut_power(&mut self.dice));
-        } else {
-            self.storage.disk.kill();
         }
+        self.put_out_fuse();
         if self.is_stormy() && self.plan.blows.is_some() && self.chance(25) {
-            self.storage.disk.light_fuse(self.dice.random_range(0..12));
+            self.light_fuse(0..12);
         }
-        self.after(10..1000, Self::start_node);
+        if self.plan.clustered {
+            self.alert_standby();
+        } else {
+            self.after(10..1000, Self::start_node);
+        }
     }
 
     /// The node, which must be up.
@@ -155,7 +173,7 @@ impl World {
         let shard = &mut self.worker(id).shard;
         shard.step(now, input, &mut out);
         let written = shard.written();
-        self.submit(id, out.records, written);
+        self.submit(id, out.records, out.holds, written);
         for action in out.actions {
             match action {
                 Output::Answer(origin, body) => self.answer(origin, body),

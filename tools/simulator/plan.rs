@@ -3,8 +3,11 @@
 //! The audit reads the rules from here, and the node from the text that is made of them.
 
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
+use muster::config::Config;
+use muster::model::Rules;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -25,6 +28,8 @@ pub const LATENCY_BAND: Ramp = Ramp { start: 50.0, per_second: 10.0, max: 100.0 
 pub struct Plan {
     pub seed: u64,
     pub provisioner: Provisioner,
+    /// Whether the journal is in a model of Valkey, with a standby and another group.
+    pub clustered: bool,
     pub rooms: u32,
     pub sites: &'static [(&'static str, &'static str)],
     /// The first is always a duel.
@@ -70,6 +75,7 @@ impl Plan {
         let mut plan = Self {
             seed,
             provisioner: provisioner[(seed % 3) as usize],
+            clustered: seed % 2 == 1,
             rooms: 0,
             sites: &SITES[..dice.random_range(2..=3)],
             queues: Vec::new(),
@@ -109,7 +115,11 @@ impl Plan {
         self.queues.iter().find(|queue| queue.name == name)
     }
 
-    pub fn configuration(&self) -> String {
+    pub fn rules(&self) -> Arc<Rules> {
+        Config::parse(&self.configuration()).unwrap().rules
+    }
+
+    fn configuration(&self) -> String {
         let mut text = format!(
             "server = {{ rooms = {}, reconnect_grace = '3s' }}
             players.penalties = {:?}

@@ -7,12 +7,15 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use muster::model::limits;
+use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng};
 
 use crate::audit::{Audit, Promise};
+use crate::cluster::Cluster;
 use crate::crowd::Crowd;
 use crate::faults::Tally;
 use crate::fleet::Fleet;
@@ -33,6 +36,8 @@ pub struct World {
     /// It runs on while the node is down.
     pub now: Duration,
     pub storage: Storage,
+    /// With one, the storage's disk is not used.
+    pub cluster: Option<Arc<Mutex<Cluster>>>,
     pub node: Option<Node>,
     pub network: Network,
     pub crowd: Crowd,
@@ -57,6 +62,9 @@ impl World {
         Self {
             now: Duration::ZERO,
             storage: Storage::default(),
+            cluster: plan
+                .clustered
+                .then(|| Arc::new(Cluster::new(Dice::from_rng(&mut dice)).into())),
             node: None,
             network: Network::default(),
             crowd: Crowd::new(&plan, &mut dice),
@@ -72,14 +80,18 @@ impl World {
     }
 
     pub fn run(mut self) -> Outcome {
-        self.start_node();
+        if self.plan.clustered {
+            self.start_cluster();
+        } else {
+            self.start_node();
+        }
         self.start_servers();
         self.act();
         self.strike();
         self.run_for(self.plan.storm);
         let storm_records = self.audit.position();
 
-        self.storage.disk.kill();
+        self.put_out_fuse();
         self.run_for(CALM);
         self.assert_at_rest();
 
@@ -104,6 +116,7 @@ impl World {
         self.run_for(Duration::from_secs(10));
         self.assert_node_is_empty();
 
+        self.assert_nothing_held();
         self.tally.merge(&self.audit.tally);
         Outcome { tally: self.tally, storm_records, log_digest: self.storage.digest.finalize() }
     }
@@ -141,12 +154,20 @@ impl World {
         let end = self.now + span;
         let mut steps = 0;
         while let Some(next) = self.agenda.first_entry().filter(|next| next.key().0 <= end) {
-            self.now = next.key().0;
-            next.remove()(self);
+            let ((time, _), step) = next.remove_entry();
+            self.set_time(time);
+            step(self);
             steps += 1;
             Promise::Progress.demand(steps < 200_000, || "the node never comes to rest".into());
         }
-        self.now = end;
+        self.set_time(end);
+    }
+
+    fn set_time(&mut self, now: Duration) {
+        self.now = now;
+        if let Some(cluster) = &self.cluster {
+            cluster.lock().set_time(now, if self.is_stormy() { self.plan.mishap } else { 0.0 });
+        }
     }
 
     fn assert_at_rest(&self) {

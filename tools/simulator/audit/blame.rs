@@ -29,6 +29,7 @@ impl Audit {
                 let queues = ticket.request.queues.iter().filter_map(|name| self.plan.queue(name));
                 queues.into_iter().all(|queue| at - ticket.asked > queue.max_wait)
             }
+            Reason::JoinedElsewhere => !ticket.lost.is_empty(),
             Reason::Disconnected => ticket.tethered,
             Reason::Unanswered => had_check(&|game| {
                 game.view.seats().any(|seat| seat.ticket == id && !game.accepted.contains(&seat.id))

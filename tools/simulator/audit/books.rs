@@ -57,6 +57,7 @@ impl Audit {
             end: None,
             reported: Progress::Unknown,
             spent: false,
+            lost: Vec::new(),
         };
         if call.caller.role == Role::Player {
             let first = &ticket.request.players[0];
@@ -120,6 +121,7 @@ impl Audit {
                 .demand(ticket.end.is_none(), || format!("{name} ended, and is in {id}"));
         }
         self.check_match(&game.view, at);
+        self.check_none_lost(&game.view);
         let reused = self.games.insert(id.clone(), game).is_some();
         Promise::Repeats.demand(!reused, || format!("two matches are named {id}"));
     }
@@ -184,7 +186,8 @@ impl Audit {
         Promise::Rules.demand(same, || format!("{:?} is assigned as {view:?}", game.view));
         let first = game.lease_end.replace(at + MATCH_LEASE).is_none();
         Promise::Repeats.demand(first, || format!("{} is assigned twice", view.id));
-        game.view = view;
+        game.view = view.clone();
+        self.check_none_lost(&view);
         if matched.attempt == 0 {
             self.check_readiness(&self.games[&name(matched.match_id)]);
         }
@@ -202,6 +205,7 @@ impl Audit {
         Promise::Results
             .demand(ended.is_none(), || format!("{id} ends as {ended:?} and as {reason}"));
         self.check_finish(&self.games[&id], finished, at);
+        self.check_none_lost(&self.games[&id].view);
         let game = self.live(finished.match_id);
         game.ranks.clone_from(&finished.ranks);
         game.tickets().iter().for_each(|ticket| self.end_ticket(ticket, reason));
@@ -237,6 +241,16 @@ impl Audit {
         }
         self.past_parties.insert((party.code.clone(), members.clone()));
         self.parties.insert(party.party, members);
+    }
+
+    /// A match goes no further with a player who is in another group.
+    fn check_none_lost(&self, view: &wire::Match) {
+        let lost = view.seats().find(|seat| {
+            self.tickets[&seat.ticket].lost.contains(&seat.id)
+                && self.holders.get(&seat.id) == Some(&seat.ticket)
+        });
+        Promise::Exclusivity
+            .demand(lost.is_none(), || format!("{lost:?} was lost, and stays in {}", view.id));
     }
 
     fn room(&self, datacenter: &Option<String>, number: u32) -> Room {

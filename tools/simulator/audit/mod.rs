@@ -20,7 +20,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::rc::Rc;
 
-use muster::model::Time;
+use muster::model::{Key, Time};
 use muster::wire::journal::StoredRating;
 use muster::wire::{self, Command, Reason};
 
@@ -55,6 +55,10 @@ pub enum Promise {
     Authority,
     /// Matches resume, and every request is answered.
     Progress,
+    /// A group has one active node, and one that was deposed commits nothing.
+    Fence,
+    /// Valkey holds exactly the players of the live tickets.
+    Holds,
 }
 
 pub struct Audit {
@@ -110,6 +114,8 @@ struct Ticket {
     reported: Progress,
     /// It was told that it was too late to cancel.
     spent: bool,
+    /// Its players whom the node has learned that another group took.
+    lost: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -195,6 +201,20 @@ impl Audit {
                 (None, Some(_)) => Progress::Assigned,
                 (None, None) => Progress::Waiting,
             };
+        }
+    }
+
+    /// The players that Valkey should hold.
+    pub fn holds(&self) -> BTreeSet<Key> {
+        self.holders.keys().map(Key::of).collect()
+    }
+
+    /// A node that is taking over has read that another group took these players.
+    pub fn lose(&mut self, players: &BTreeSet<Key>) {
+        for (player, id) in self.holders.clone() {
+            if players.contains(&Key::of(&player)) {
+                self.ticket(&id).lost.push(player);
+            }
         }
     }
 
