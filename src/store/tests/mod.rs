@@ -1,13 +1,15 @@
-//! The journal on real files, with small segments, fed by the real engine.
+//! The journal on real files and a real Valkey, with small segments, fed by the real engine.
 
-mod checkpoints;
 mod damage;
 mod lease;
+mod sites;
+mod suite;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{Read, Write};
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -30,17 +32,24 @@ struct Desk {
 /// What a backend can learn of each of some tickets.
 type Seen = Vec<String>;
 
+fn recovery() -> Recovery {
+    let rules = "server.rooms = 1000\n\
+        queue.duel = { teams = 2, team_size = 1, rating_band = 10, max_wait = '1d' }";
+    Recovery::simulated(Config::parse(rules).unwrap().rules)
+}
+
+fn folder(disk: impl Disk + 'static) -> Folder {
+    Folder::on(disk, SEGMENT_BYTES)
+}
+
 impl Desk {
     fn open(data_dir: &Path) -> Result<Self, StoreError> {
-        Self::on(LocalDisk::lock(data_dir)?)
+        let mut recovery = recovery();
+        Ok(Self::of((open(folder(unlocked(data_dir)), &mut recovery)?, recovery)))
     }
 
-    fn on(disk: impl Disk + 'static) -> Result<Self, StoreError> {
-        let rules = "server.rooms = 1000\n\
-            queue.duel = { teams = 2, team_size = 1, rating_band = 10, max_wait = '1d' }";
-        let mut recovery = Recovery::simulated(Config::parse(rules).unwrap().rules);
-        let journal = open(Folder::on(disk, SEGMENT_BYTES), &mut recovery)?;
-        Ok(Self { rig: Rig::new(recovery, journal.clock), journal })
+    fn of((journal, recovery): (Opened, Recovery)) -> Self {
+        Self { rig: Rig::new(recovery, journal.clock), journal }
     }
 
     fn ask(&mut self, command: Command) -> Body {
@@ -117,25 +126,47 @@ fn scratch() -> TempDir {
     tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
 }
 
+/// A lock could outlive its disk, in a process that another test is starting.
+fn unlocked(data_dir: &Path) -> LocalDisk {
+    let disk = LocalDisk::unlocked(data_dir);
+    fs::create_dir_all(disk.path()).unwrap();
+    disk
+}
+
 /// The contents of a journal's files, by name.
 #[derive(Clone, Debug, PartialEq)]
 struct Files(BTreeMap<String, Vec<u8>>);
 
 impl Files {
     fn of(data_dir: &Path) -> Self {
-        let paths = fs::read_dir(data_dir.join("journal")).unwrap().map(|e| e.unwrap().path());
-        let read = |path: PathBuf| {
-            (path.file_name().unwrap().to_str().unwrap().to_owned(), fs::read(path).unwrap())
+        Self::on(&unlocked(data_dir))
+    }
+
+    fn on(disk: &impl Disk) -> Self {
+        let read = |name: String| {
+            let mut bytes = Vec::new();
+            disk.read(&name).unwrap().read_to_end(&mut bytes).unwrap();
+            (name, bytes)
         };
-        Self(paths.map(read).collect())
+        Self(disk.list().unwrap().into_iter().map(read).collect())
+    }
+
+    fn size_on(disk: &impl Disk) -> u64 {
+        disk.list().unwrap().iter().map(|name| disk.size(name).unwrap()).sum()
+    }
+
+    /// In place of all that the disk has.
+    fn write_to(&self, disk: &impl Disk) {
+        disk.list().unwrap().iter().for_each(|name| disk.remove(name).unwrap());
+        for (name, bytes) in &self.0 {
+            disk.create(name).unwrap().write_all(bytes).unwrap();
+        }
     }
 
     /// A new data directory that holds them.
     fn lay_out(&self) -> TempDir {
         let data_dir = scratch();
-        let journal = data_dir.path().join("journal");
-        fs::create_dir(&journal).unwrap();
-        self.0.iter().for_each(|(name, bytes)| fs::write(journal.join(name), bytes).unwrap());
+        self.write_to(&unlocked(data_dir.path()));
         data_dir
     }
 

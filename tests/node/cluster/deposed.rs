@@ -70,5 +70,6 @@ async fn a_node_that_is_deposed_while_it_starts_stands_by_again() {
     while Holder::take_over(&group, group.head().unwrap()).unwrap().is_none() {}
     pipe.write_all(SECRET.as_bytes()).unwrap();
     drop(pipe);
-    second.read_log_until("standing by").unwrap();
+    let log = second.read_log_until("standing by").unwrap();
+    assert!(log.contains("lost the lease while taking over"), "{log}");
 }
