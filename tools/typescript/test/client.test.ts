@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { connect, MusterError, type Ticket } from "muster-client";
 
-import { DUEL, Node, PATIENCE } from "./node.js";
+import { cluster, DUEL, Node, PATIENCE } from "./node.js";
 
 function acceptWhenAsked(ticket: Ticket): void {
   const stop = ticket.onStatus(({ state }) => {
@@ -56,6 +56,25 @@ test("a ticket outlasts a killed node, with a fresh token", PATIENCE, async (t) 
   await node.launch();
   assert.deepEqual(await waiting.matched(), await (await joining).matched());
   assert.ok(tokens > 2);
+});
+
+test("a list of addresses finds the active node, and follows a takeover", PATIENCE, async (t) => {
+  const rules = `${DUEL}${await cluster(t)}`;
+  const first = await Node.start(t, rules);
+  await first.active();
+  const second = await Node.start(t, rules);
+  const addresses = [second.host, first.host].map((host) => `ws://${host}`);
+  const ada = await connect(addresses, { token: first.token("ada") });
+  t.after(() => {
+    ada.close();
+  });
+  const waiting = await ada.play("duel");
+  await first.until(waiting.id, ({ state }) => state === "queued");
+
+  await first.kill();
+  await second.active();
+  const joined = await (await second.connect("bob")).play("duel");
+  assert.deepEqual(await waiting.matched(), await joined.matched());
 });
 
 test("a node that goes silent is noticed, and given up in time", PATIENCE, async (t) => {

@@ -6,6 +6,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -27,6 +28,21 @@ export function temporaryFolder(t: TestContext): string {
     rmSync(folder, { recursive: true, maxRetries: 5 });
   });
   return folder;
+}
+
+/** Starts a real Valkey or Redis on loopback, and returns the `[cluster]` table of a group on it. */
+export async function cluster(t: TestContext): Promise<string> {
+  const program = '"$(command -v valkey-server || command -v redis-server)"';
+  for (let tries = 0; tries < 20; tries++) {
+    const port = somePort();
+    const server = spawn("sh", ["-c", `exec ${program} --bind 127.0.0.1 --port ${port} --save ""`]);
+    t.after(() => server.kill("SIGKILL"));
+    for await (const line of createInterface(server.stdout)) {
+      if (!line.includes("Ready to accept")) continue;
+      return `[cluster]\nvalkey = "redis://127.0.0.1:${port}"\ngroup = "west"\nlease = "3s"\n`;
+    }
+  }
+  throw new Error("neither valkey-server nor redis-server starts");
 }
 
 export class Node {
@@ -64,12 +80,20 @@ export class Node {
     let log = "";
     return new Promise((resolve, reject) => {
       child.stderr.on("data", (chunk: Buffer) => {
-        if ((log += chunk.toString()).includes(" serving ")) resolve();
+        if (/ serving |standing by/.test((log += chunk.toString()))) resolve();
       });
       child.on("close", () => {
         reject(new Error(log));
       });
     });
+  }
+
+  /** Waits until it is the active node of its group. */
+  async active(): Promise<void> {
+    const ready = (): Promise<Response> => fetch(`http://${this.host}/readyz`);
+    while (!(await ready().catch(() => undefined))?.ok) {
+      await sleep(20, undefined, { signal: this.#t.signal });
+    }
   }
 
   signal(signal: NodeJS.Signals): boolean {
