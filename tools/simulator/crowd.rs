@@ -10,7 +10,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use crate::network::{Call, Client};
-use crate::plan::{Dice, Plan};
+use crate::plan::{Dice, Plan, ROLES};
 use crate::world::World;
 
 pub const PLAYERS: usize = 20;
@@ -54,7 +54,9 @@ impl Crowd {
             };
             let latency = plan.sites.iter().map(ms).collect();
             let rating = dice.random_ratio(1, 2).then(|| dice.random_range(1250..1750).into());
-            let player = Player { id: player_name(number), rating, latency, ..Player::default() };
+            let roles = ROLES[dice.random_range(0..=ROLES.len())..].iter().map(|&role| role.into());
+            let (id, roles) = (player_name(number), roles.collect());
+            let player = Player { id, rating, latency, roles, ..Player::default() };
             Person { player, ticket: None, party: wire::Party::default() }
         };
         let (rosters, choices, codes) = Default::default();

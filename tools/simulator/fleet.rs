@@ -217,11 +217,18 @@ impl World {
             let arrivals = wire::Arrivals { match_id: match_id.clone(), players };
             self.send(Call::new(client, caller.clone(), Command::ConfirmArrivals(arrivals)));
         }
+        let backfills = self.chance(40);
+        for wanted in [true, false].into_iter().filter(|_| backfills) {
+            let request = wire::Backfill { match_id: match_id.clone(), wanted };
+            let call = Call::new(client, caller.clone(), Command::Backfill(request));
+            self.after(if wanted { 0..500 } else { 500..9000 }, |world| world.send(call));
+        }
         if self.chance(20) {
             let forged = wire::MatchResult { match_id, ranks: vec![9, 9], leavers: Vec::new() };
             self.send_as_outsider(Command::ReportResult(forged));
         }
-        self.after(100..2500, move |world| world.play_out(&game, client, caller));
+        let length = if backfills { 1000..6000 } else { 100..2500 };
+        self.after(length, move |world| world.play_out(&game, client, caller));
     }
 
     fn play_out(&mut self, game: &wire::Match, client: Client, caller: Caller) {

@@ -19,6 +19,9 @@ pub const READY_CHECK: Duration = Duration::from_secs(4);
 pub const MATCH_LEASE: Duration = Duration::from_secs(10);
 pub const OTHER_REGIONS_AFTER: Duration = Duration::from_secs(2);
 pub const RESCUE_AFTER: Duration = Duration::from_secs(5);
+pub const BOTS_AFTER: Duration = Duration::from_secs(4);
+/// A team with roles has one seat of the first, and the rest of the second.
+pub const ROLES: [&str; 2] = ["tank", "damage"];
 /// Seconds, for a first offence and for any later one.
 pub const LOCKS: [u64; 2] = [2, 5];
 pub const RATING_BAND: Ramp = Ramp { start: 100.0, per_second: 50.0, max: 400.0 };
@@ -60,12 +63,16 @@ pub struct Queue {
     pub max_wait: Duration,
     pub ready_check: bool,
     pub other_regions: bool,
+    /// Whether its rating band is adaptive, with the ramp's maximum.
+    pub adaptive: bool,
+    pub roles: bool,
+    pub bots: bool,
 }
 
 pub struct Ramp {
     start: f64,
     per_second: f64,
-    max: f64,
+    pub max: f64,
 }
 
 impl Plan {
@@ -107,6 +114,9 @@ impl Plan {
             max_wait: Duration::from_secs(max_wait),
             ready_check: dice.random_ratio(2, 3),
             other_regions: dice.random(),
+            adaptive: dice.random_ratio(1, 3),
+            roles: team_size > 1 && dice.random_ratio(1, 3),
+            bots: team_size > 1 && dice.random_ratio(1, 3),
         };
         self.queues = shapes[..count].iter().map(queue).collect();
     }
@@ -143,15 +153,25 @@ impl Plan {
             let names: Vec<_> = region.iter().map(|site| site.0).collect();
             line(format!("[region.{}]\ndatacenters = {names:?}", region[0].1));
         }
-        for Queue { name, team_size, max_wait, ready_check, other_regions } in &self.queues {
+        for queue @ Queue { name, team_size, max_wait, .. } in &self.queues {
             line(format!("[queue.{name}]\nteams = 2\nteam_size = {team_size}"));
             line(format!("max_wait = '{max_wait:?}'\nmatch_lease = '{MATCH_LEASE:?}'"));
-            line(format!("rescue_after = '{RESCUE_AFTER:?}'"));
-            line(format!("rating_band = {RATING_BAND}\nlatency_band = {LATENCY_BAND}"));
-            if *ready_check {
+            line(format!("rescue_after = '{RESCUE_AFTER:?}'\nlatency_band = {LATENCY_BAND}"));
+            line(if queue.adaptive {
+                format!("rating_band = {{ wait_price = 40, max = {} }}", RATING_BAND.max)
+            } else {
+                format!("rating_band = {RATING_BAND}")
+            });
+            if queue.roles {
+                line(format!("roles = {{ {} = 1, {} = {} }}", ROLES[0], ROLES[1], team_size - 1));
+            }
+            if queue.bots {
+                line(format!("bots_after = '{BOTS_AFTER:?}'"));
+            }
+            if queue.ready_check {
                 line(format!("ready_check = '{READY_CHECK:?}'"));
             }
-            if *other_regions {
+            if queue.other_regions {
                 line(format!("other_regions_after = '{OTHER_REGIONS_AFTER:?}'"));
             }
         }

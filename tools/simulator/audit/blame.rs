@@ -40,9 +40,12 @@ impl Audit {
                     && ticket.players().iter().all(|id| party.contains(id))
             }),
             Reason::RulesChanged => ticket.request.queues.iter().any(|name| {
-                self.plan
-                    .queue(name)
-                    .is_none_or(|queue| queue.team_size < ticket.request.players.len())
+                self.plan.queue(name).is_none_or(|queue| {
+                    // Only the last role is anybody's sole wish.
+                    let players = &ticket.request.players;
+                    let picky = players.iter().filter(|player| player.roles.len() == 1).count();
+                    players.len() > queue.team_size || (queue.roles && picky >= queue.team_size)
+                })
             }),
             _ => false,
         };

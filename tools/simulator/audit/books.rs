@@ -26,6 +26,12 @@ impl Audit {
             Some(Fact::Matched(matched)) => self.matched(matched, at, now),
             Some(Fact::Left(left)) => self.freed(left.match_id, std::slice::from_ref(&left.player)),
             Some(Fact::Arrived(arrived)) => self.freed(arrived.match_id, &arrived.absent),
+            Some(Fact::BackfillAsked(asked)) => {
+                self.live(asked.match_id).asks_for_players = asked.wanted
+            }
+            Some(Fact::Backfilled(filled)) => {
+                self.backfilled(filled.match_id, view(&filled.r#match), at)
+            }
             Some(Fact::Finished(finished)) => self.finished(finished, at),
             Some(Fact::PartyChanged(party)) => self.regrouped(party),
             Some(Fact::ServerChanged(server)) => {
@@ -99,6 +105,8 @@ impl Audit {
         let known = (now, self.starts);
         let game = Game {
             view,
+            earlier: Vec::new(),
+            asks_for_players: false,
             formed: at,
             known,
             offered,
@@ -109,21 +117,28 @@ impl Audit {
             end: None,
             ranks,
         };
-        for name in game.tickets() {
-            let ticket = self.ticket(&name);
-            let backed_out = ticket.spent || ticket.end == Some(Reason::Cancelled);
-            Promise::Cancellation
-                .demand(!backed_out, || format!("{name} cancelled, and is in {id}"));
-            let other = ticket.game.replace(id.clone());
-            Promise::Exclusivity
-                .demand(other.is_none(), || format!("{name} is in {other:?} and {id}"));
-            Promise::Durability
-                .demand(ticket.end.is_none(), || format!("{name} ended, and is in {id}"));
-        }
+        game.tickets().iter().for_each(|ticket| self.seat(ticket, &id));
         self.check_match(&game.view, at);
-        self.check_none_lost(&game.view);
+        if game.view.teams.iter().any(|team| team.bots > 0) {
+            self.tally.saw("match with bots");
+        }
+        if game.view.seats().any(|seat| seat.role.is_some()) {
+            self.tally.saw("match with roles");
+        }
         let reused = self.games.insert(id.clone(), game).is_some();
         Promise::Repeats.demand(!reused, || format!("two matches are named {id}"));
+    }
+
+    pub(super) fn seat(&mut self, name: &str, id: &str) {
+        let ticket = self.ticket(name);
+        let backed_out = ticket.spent || ticket.end == Some(Reason::Cancelled);
+        Promise::Cancellation.demand(!backed_out, || format!("{name} cancelled, and is in {id}"));
+        let other = ticket.game.replace(id.to_owned());
+        Promise::Exclusivity.demand(other.is_none(), || format!("{name} is in {other:?} and {id}"));
+        Promise::Exclusivity
+            .demand(ticket.lost.is_empty(), || format!("{name} lost a player, and is in {id}"));
+        Promise::Durability
+            .demand(ticket.end.is_none(), || format!("{name} ended, and is in {id}"));
     }
 
     fn accepted(&mut self, accepted: &journal::Accepted) {
@@ -206,13 +221,13 @@ impl Audit {
             .demand(ended.is_none(), || format!("{id} ends as {ended:?} and as {reason}"));
         self.check_finish(&self.games[&id], finished, at);
         self.check_none_lost(&self.games[&id].view);
+        if reason == Reason::Finished {
+            self.count_game(&id, &finished.leavers);
+        }
         let game = self.live(finished.match_id);
         game.ranks.clone_from(&finished.ranks);
         game.tickets().iter().for_each(|ticket| self.end_ticket(ticket, reason));
         self.end_game(finished.match_id, reason);
-        if reason == Reason::Finished {
-            self.count_game(&id);
-        }
         self.tally.saw(format!("ended: {reason}"));
     }
 
@@ -245,12 +260,15 @@ impl Audit {
 
     /// A match goes no further with a player who is in another group.
     fn check_none_lost(&self, view: &wire::Match) {
-        let lost = view.seats().find(|seat| {
-            self.tickets[&seat.ticket].lost.contains(&seat.id)
-                && self.holders.get(&seat.id) == Some(&seat.ticket)
-        });
+        let lost = view
+            .seats()
+            .find(|seat| self.tickets[&seat.ticket].lost.contains(&seat.id) && self.stays(seat));
         Promise::Exclusivity
             .demand(lost.is_none(), || format!("{lost:?} was lost, and stays in {}", view.id));
+    }
+
+    pub(super) fn stays(&self, seat: &wire::Seat) -> bool {
+        self.holders.get(&seat.id) == Some(&seat.ticket)
     }
 
     fn room(&self, datacenter: &Option<String>, number: u32) -> Room {
@@ -264,7 +282,7 @@ impl Audit {
         }
     }
 
-    fn live(&mut self, number: u64) -> &mut Game {
+    pub(super) fn live(&mut self, number: u64) -> &mut Game {
         let game = self.games.get_mut(&name(number)).filter(|game| game.end.is_none());
         game.unwrap_or_else(|| {
             Promise::Repeats.broken(format!("m{number} changes while it is not live"))

@@ -5,10 +5,12 @@
 //!
 //! - `books` checks that each record is legal after those before it.
 //! - `rules` checks each match against its queue.
+//! - `backfill` checks each change to a running match's seats.
 //! - `blame` checks that each penalty and each ending had its cause.
 //! - `profiles` checks what the player store says.
 //! - `told` checks that each response says only what is already in the books.
 
+mod backfill;
 mod blame;
 mod books;
 mod profiles;
@@ -128,6 +130,9 @@ enum Progress {
 
 struct Game {
     view: wire::Match,
+    /// As it was before each backfill.
+    earlier: Vec<wire::Match>,
+    asks_for_players: bool,
     formed: Time,
     /// When that became durable, and in which start of the node.
     known: (Time, u32),
@@ -280,10 +285,20 @@ impl Ticket {
 
 impl Game {
     fn tickets(&self) -> BTreeSet<String> {
-        self.view.seats().map(|seat| seat.ticket.clone()).collect()
+        self.all_seats().map(|seat| seat.ticket.clone()).collect()
     }
 
     fn has(&self, ticket: &str) -> bool {
-        self.view.seats().any(|seat| seat.ticket == ticket)
+        self.all_seats().any(|seat| seat.ticket == ticket)
+    }
+
+    /// From the first to the present one.
+    fn views(&self) -> impl Iterator<Item = &wire::Match> {
+        self.earlier.iter().chain([&self.view])
+    }
+
+    /// With those who were replaced, and with repeats.
+    fn all_seats(&self) -> impl Iterator<Item = &wire::Seat> {
+        self.views().flat_map(wire::Match::seats)
     }
 }

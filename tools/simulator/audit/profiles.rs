@@ -10,6 +10,7 @@ use crate::plan::LOCKS;
 #[derive(Default)]
 pub(super) struct Profile {
     /// By queue: for each rated game, the next request's id when its result became durable.
+    /// For a game that need not have been rated, it is one that never comes.
     games: BTreeMap<String, Vec<usize>>,
     /// The rating that was shown in a queue after so many games.
     shown: BTreeMap<(String, u32), f64>,
@@ -19,13 +20,26 @@ pub(super) struct Profile {
 }
 
 impl Audit {
-    pub(super) fn count_game(&mut self, id: &str) {
-        let view = &self.games[id].view;
-        for seat in view.seats().filter(|_| self.plan.queue(&view.queue).is_some()) {
+    /// A result rates the named leavers, the founders who were not replaced, and the newcomers who
+    /// are still there. One who has left counts too if that was not yet durable.
+    pub(super) fn count_game(&mut self, id: &str, leavers: &[String]) {
+        let game = &self.games[id];
+        let seats: BTreeMap<_, _> = game.all_seats().map(|seat| (&seat.id, seat)).collect();
+        let has = |view: &wire::Match, seat: &wire::Seat| view.seats().any(|is| is.id == seat.id);
+        for seat in seats.into_values().filter(|_| self.plan.queue(&game.view.queue).is_some()) {
             let players = &self.tickets[&seat.ticket].request.players;
-            if players.iter().any(|player| player.id == seat.id && player.rating.is_none()) {
+            let stored =
+                players.iter().any(|player| player.id == seat.id && player.rating.is_none());
+            let named = leavers.contains(&seat.id);
+            if stored && (named || has(&game.view, seat)) {
+                let founder = game.views().take(1).any(|first| has(first, seat));
+                let due = if named || founder || self.stays(seat) {
+                    self.requests.len()
+                } else {
+                    usize::MAX
+                };
                 let games = &mut self.profiles.entry(seat.id.clone()).or_default().games;
-                games.entry(view.queue.clone()).or_default().push(self.requests.len());
+                games.entry(game.view.queue.clone()).or_default().push(due);
             }
         }
     }
@@ -60,7 +74,7 @@ impl Audit {
         let profile = self.profiles.entry(record.id.clone()).or_default();
         for queue in ["duel", "squad"] {
             let games = profile.games.get(queue).map_or(&[][..], Vec::as_slice);
-            let possible = games.partition_point(|&next| next <= request)..=games.len();
+            let possible = games.iter().filter(|&&due| due <= request).count()..=games.len();
             let (count, rating) =
                 record.ratings.get(queue).map_or((0, 0.0), |is| (is.games, is.rating));
             let earlier = *profile.shown.entry((queue.to_owned(), count)).or_insert(rating);

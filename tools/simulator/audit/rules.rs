@@ -6,7 +6,9 @@ use muster::model::Time;
 use muster::wire::{self, Command};
 
 use super::{Audit, Game, Promise, Ticket};
-use crate::plan::{LATENCY_BAND, OTHER_REGIONS_AFTER, RATING_BAND, RESCUE_AFTER};
+use crate::plan::{
+    BOTS_AFTER, LATENCY_BAND, OTHER_REGIONS_AFTER, Queue, RATING_BAND, RESCUE_AFTER, ROLES,
+};
 
 /// Ratings are rounded on their way through the matcher.
 const ROUNDING: f64 = 0.01;
@@ -15,14 +17,38 @@ impl Audit {
     pub(super) fn check_match(&self, view: &wire::Match, at: Time) {
         let demand =
             |holds, what: &str| Promise::Rules.demand(holds, || format!("{what} in {view:?}"));
-        let Some(queue) = self.plan.queue(&view.queue) else {
-            return demand(false, "no such queue");
-        };
-        let sizes: Vec<_> = view.teams.iter().map(|team| team.players.len()).collect();
-        demand(sizes == [queue.team_size; 2], "the teams have the wrong sizes");
+        let queue = self.queue_of(view);
+        let sizes = view.teams.iter().map(|team| team.players.len() + team.bots as usize);
+        demand(sizes.eq([queue.team_size; 2]), "the teams have the wrong sizes");
 
-        let (mut low, mut high, mut narrowest, mut rescue) =
-            (f64::MAX, f64::MIN, f64::MAX, 0.0_f64);
+        let (mut low, mut high, mut shortest, mut longest) =
+            (f64::MAX, f64::MIN, Duration::MAX, Duration::ZERO);
+        for ticket in view.seats().map(|seat| &self.tickets[&seat.ticket]) {
+            let (wait, rating) = (ticket.longest_wait(at), ticket.rating(&view.queue));
+            (low, high) = (low.min(rating), high.max(rating));
+            (shortest, longest) = (shortest.min(wait), longest.max(wait));
+        }
+        let band = match longest >= RESCUE_AFTER {
+            _ if queue.adaptive => RATING_BAND.max,
+            true => RATING_BAND.after(longest),
+            false => RATING_BAND.after(shortest),
+        };
+        demand(high - low <= band + ROUNDING, "the spread is too wide");
+        let bots = view.teams.iter().any(|team| team.bots > 0);
+        demand(!bots || (queue.bots && longest >= BOTS_AFTER), "bots come too soon");
+        self.check_seats(view, at);
+    }
+
+    pub(super) fn queue_of(&self, view: &wire::Match) -> &Queue {
+        let queue = self.plan.queue(&view.queue);
+        queue.unwrap_or_else(|| Promise::Rules.broken(format!("{view:?} is in no queue")))
+    }
+
+    /// The rules that hold for each of the tickets that have just been given these seats.
+    pub(super) fn check_seats(&self, view: &wire::Match, at: Time) {
+        let demand =
+            |holds, what: &str| Promise::Rules.demand(holds, || format!("{what} in {view:?}"));
+        let queue = self.queue_of(view);
         for team in &view.teams {
             for seat in &team.players {
                 let ticket = &self.tickets[&seat.ticket];
@@ -38,20 +64,22 @@ impl Audit {
                 );
                 demand(at - ticket.joined <= queue.max_wait, "a ticket is past its deadline");
 
-                let (wait, rating) = (ticket.longest_wait(at), ticket.rating(&view.queue));
                 let abroad = ticket.request.region.as_ref().is_some_and(|own| *own != view.region);
-                demand(
-                    !abroad || (queue.other_regions && wait >= OTHER_REGIONS_AFTER),
-                    "a ticket is abroad",
-                );
-                (low, high) = (low.min(rating), high.max(rating));
-                narrowest = narrowest.min(RATING_BAND.after(wait));
-                if wait >= RESCUE_AFTER {
-                    rescue = rescue.max(RATING_BAND.after(wait));
+                let may_travel =
+                    queue.other_regions && ticket.longest_wait(at) >= OTHER_REGIONS_AFTER;
+                demand(!abroad || may_travel, "a ticket is abroad");
+
+                demand(seat.role.is_some() == queue.roles, "a role is missing or needless");
+                if let Some(role) = &seat.role {
+                    let player = ticket.request.players.iter().find(|player| player.id == seat.id);
+                    let wishes = &player.expect("the party is whole").roles;
+                    demand(wishes.is_empty() || wishes.contains(role), "a role is unwanted");
+                    let quota = if role == ROLES[0] { 1 } else { queue.team_size - 1 };
+                    let alike = team.players.iter().filter(|other| other.role == seat.role);
+                    demand(alike.count() <= quota, "a role is over its quota");
                 }
             }
         }
-        demand(high - low <= narrowest.max(rescue) + ROUNDING, "the spread is too wide");
         self.check_site(view, at);
     }
 

@@ -105,7 +105,12 @@ impl Audit {
                         .demand(!leaked, || format!("{reader:?} gets the token of {}", seat.id));
                 }
                 let game = durable(&mut self.games, &view.id);
-                (Progress::Assigned, game.lease_end.is_some() && game.view == view && game.has(id))
+                (
+                    Progress::Assigned,
+                    game.lease_end.is_some()
+                        && game.views().any(|known| *known == view)
+                        && game.has(id),
+                )
             }
             State::Closed => (Progress::Closed, ticket.end == Some(status.reason())),
             State::Unspecified => (Progress::Unknown, false),
