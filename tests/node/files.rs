@@ -50,3 +50,23 @@ fn a_trace_as_windows_saves_it_gives_the_same_events() {
     assert!(clean.contains("\"matched\""));
     assert_eq!(replay(DUEL, format!("\u{feff}{B}\r\n\r\n  {A}")).unwrap(), clean);
 }
+
+#[test]
+fn the_deployment_files_have_valid_configurations_and_a_port_for_each_shard() {
+    let deploy = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tools/deploy");
+    for (folder, manifest, entry, times) in [
+        ("compose", "compose.yaml", ":PORT:PORT/udp", 2),
+        ("kubernetes", "service.yaml", "port: PORT, protocol: UDP", 1),
+    ] {
+        let folder = deploy.join(folder);
+        let output = muster().arg("check").arg(folder.join("muster.toml")).output().unwrap();
+        let report = String::from_utf8(output.stdout).unwrap();
+        let ports = report.lines().filter_map(|line| line.strip_prefix("UDP ")?.split_once(':'));
+        let ports: Vec<_> = ports.map(|(port, _)| port).collect();
+        assert!(!ports.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
+        let manifest = std::fs::read_to_string(folder.join(manifest)).unwrap();
+        for port in ports {
+            assert_eq!(manifest.matches(&entry.replace("PORT", port)).count(), times, "{port}");
+        }
+    }
+}
