@@ -135,10 +135,8 @@ impl Shard {
             return self.stop_backfill(slot);
         }
         let stayers = game.seats.iter().filter(|seat| self.stays(game, seat)).map(|seat| {
-            let role = seat.role.map(|role| &game.venue.roles[usize::from(role)]);
-            let role = queue.format.roles.iter().position(|quota| Some(&quota.name) == role);
             let (ticket, member) = game.occupant(seat);
-            Stayer { ticket, member, team: seat.team.into(), role: role.map(|role| role as u8) }
+            Stayer { ticket, member, team: seat.team.into(), role: game.role_in(queue, seat) }
         });
         let site = game.venue.datacenter.as_deref().and_then(|n| self.rules.datacenter_named(n));
         let request = (game.id, backfill.since.unwrap_or(at), site);

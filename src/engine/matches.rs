@@ -9,7 +9,7 @@ use super::capacity::Berth;
 use super::directory::Digest;
 use super::ready::Check;
 use super::{Attempt, Peer, Request, Shard, Timer};
-use crate::model::{Caller, Key, MatchId, Role, ShardId, Sites, Ticket, Time};
+use crate::model::{Caller, Key, MatchId, Queue, Role, ShardId, Sites, Ticket, Time};
 use crate::wire::{self, Reason};
 
 #[derive(Clone, Debug)]
@@ -202,6 +202,12 @@ impl Match {
     /// A seat's ticket, and its player's place on that.
     pub(super) fn occupant(&self, seat: &Seat) -> (&Arc<Ticket>, usize) {
         (&self.tickets[usize::from(seat.ticket)], seat.member.into())
+    }
+
+    /// The place of a seat's role among a queue's. The rules may have changed since it was given.
+    pub(super) fn role_in(&self, queue: &Queue, seat: &Seat) -> Option<u8> {
+        let name = &self.venue.roles[usize::from(seat.role?)];
+        queue.format.roles.iter().position(|quota| quota.name == *name).map(|role| role as u8)
     }
 
     pub(super) fn players(&self) -> impl Iterator<Item = &str> {

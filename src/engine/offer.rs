@@ -124,8 +124,12 @@ impl Shard {
     /// Tells the followers of this home's tickets their match, and forgets the tickets.
     pub(super) fn seat(&mut self, game: &Match, mut view: Option<wire::Match>) {
         self.warm_entries(game.tickets.iter().map(|ticket| &**ticket));
-        for group in self.listeners(game).chunk_by(|a, b| a.0 == b.0) {
-            let mut view = view.take().unwrap_or_else(|| game.view());
+        let listeners = self.listeners(game);
+        let mut groups = listeners.chunk_by(|a, b| a.0 == b.0).peekable();
+        while let Some(group) = groups.next() {
+            // After a backfill, `game` has only the newcomers and cannot give the view.
+            let given = if groups.peek().is_some() { view.clone() } else { view.take() };
+            let mut view = given.unwrap_or_else(|| game.view());
             self.issue_passes(&mut view, |seat| {
                 group.iter().any(|&(_, ticket, member)| match member {
                     Some(member) => ticket.player_id(member) == seat.id,

@@ -75,11 +75,11 @@ impl Shard {
         let queue = self.rules.queue_of(self.id);
         let mut parties: SmallVec<[f64; 16]> = SmallVec::new();
         let mut teams: SmallVec<[(f64, f64); 4]> =
-            SmallVec::from_elem((0.0, 0.0), queue.teams.len());
+            SmallVec::from_elem((0.0, 0.0), game.venue.teams.len());
         for party in game.seats.chunk_by(|a, b| a.ticket == b.ticket) {
             let ratings = party.iter().map(|seat| {
                 let (ticket, member) = game.occupant(seat);
-                let rating = ticket.rating(member, queue, seat.role);
+                let rating = ticket.rating(member, queue, game.role_in(queue, seat));
                 let (sum, players) = &mut teams[usize::from(seat.team)];
                 (*sum, *players) = (*sum + rating, *players + 1.0);
                 rating

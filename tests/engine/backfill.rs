@@ -93,6 +93,28 @@ fn a_newcomer_gets_the_role_that_is_empty_even_after_a_restart() {
 }
 
 #[test]
+fn newcomers_on_their_own_connections_are_each_told_the_whole_match() {
+    let mut scene = Scene::new(&queue("q", 2, ""));
+    let game = scene.play(&["a", "b", "c", "d"]);
+    for name in ["c", "d"] {
+        scene.ask(leave(name, name));
+    }
+    scene.ask(backfill(&game, true));
+    for name in ["e", "f"] {
+        let player =
+            scene.connect(Caller { rating: Some(1500.0), ..Caller::new(Role::Player, name) });
+        scene.ask_as(&player, solo(name, 1500));
+    }
+    scene.rig.responses.clear();
+    scene.wait(0.5);
+    let told = scene.rig.responses.iter().filter_map(|(_, response)| match &response.body {
+        Some(Body::Notice(notice)) => Some(notice.r#match.as_ref()?.seats().count()),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(told), [4, 4]);
+}
+
+#[test]
 fn a_newcomer_displaces_a_bot() {
     let mut scene = Scene::new(&queue("q", 1, "bots_after = '5s'"));
     scene.gather(&["a"]);

@@ -104,6 +104,24 @@ fn the_latest_latencies_are_the_ones_recovered() {
 }
 
 #[test]
+fn a_ready_check_passes_after_its_queue_has_lost_its_roles_and_a_team() {
+    let rules = |shape| {
+        format!("[queue.q]\n{shape}\nteam_size = 1\nrating_band = 100\nready_check = '20s'")
+    };
+    let mut scene = Scene::new(&rules("teams = 3\nroles = { tank = 1 }"));
+    for name in ["a", "b", "c"] {
+        scene.join(solo(name, 1500).each(|player| player.roles = vec!["tank".into()]));
+    }
+    let check = scene.wait(0.5).check("a");
+    scene.restart_with(&rules("teams = 2"));
+    for name in ["a", "b", "c"] {
+        scene.ask(accept(name, name, &check));
+    }
+    assert_eq!(scene.game("a").teams.len(), 3);
+    scene.assert_drains();
+}
+
+#[test]
 fn tickets_that_new_rules_do_not_admit_close_with_that_reason() {
     let mut scene = Scene::new(&(queue("gone", 1, "") + &queue("q", 3, "")));
     scene.join(solo("a", 1500).queues(&["gone"]));
