@@ -59,12 +59,17 @@ async fn serve(config: Config) -> anyhow::Result<()> {
             node.drain(patience).await;
             return node.stop();
         }
-        let Some((why, holder)) = node.holder().and_then(|holder| Some((holder.ended()?, holder)))
-        else {
+        // Any thread may be the first to trip over a successor's work, before the holder has heard.
+        let Some(holder) = node.holder().filter(|holder| holder.term.overdue().is_some()) else {
             return node.stop();
         };
-        tracing::error!(%why, "no longer the active node");
-        reached = if matches!(why, Ended::Rewound(_)) { holder.position() } else { 0 };
+        let failure = node.stop().err().map(|error| format!("{error:#}"));
+        let why = holder.ended().filter(|&why| why != Ended::Stopping);
+        tracing::error!(
+            why = why.map(|why| why.to_string()).or(failure),
+            "no longer the active node"
+        );
+        reached = if matches!(why, Some(Ended::Rewound(_))) { holder.position() } else { 0 };
     }
 }
 
