@@ -27,7 +27,7 @@ const ADVANCE: Duration = Duration::from_millis(200);
 /// It outlasts the locks of a node that stopped in mid-transaction.
 pub(super) const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const REDIAL: Duration = Duration::from_millis(200);
-/// Profiles that the backlog may hold: some seconds at full load, and about 40 MB.
+/// Profiles that the backlog may hold: seven seconds of results at full load.
 const CAPACITY: usize = 200_000;
 
 /// What the saver shares with the thread that answers queries.

@@ -57,7 +57,9 @@ impl Shared {
         let (sender, first) = mpsc::channel();
         let once = Arc::clone(&dial);
         spawn("player-dial", move || sender.send(probe(&once, timeout)).ok());
-        let (table, mark) = first.recv_timeout(patience).ok().and_then(Result::ok).unzip();
+        let first = first.recv_timeout(patience).ok();
+        let down = matches!(first, Some(Err(_)));
+        let (table, mark) = first.and_then(Result::ok).unzip();
         let position = mark.map_or(Some(0), Mark::position).ok_or(Setback::Importing)?;
         if mark == Some(Mark::Absent) && log.oldest()?.unwrap_or(end) > 0 {
             return Err(Setback::Stranger.into());
@@ -76,7 +78,7 @@ impl Shared {
         let (sender, saver_ended) = mpsc::channel();
         let saver = spawn("player-save", move || sender.send(saver.run(&again)).ok());
         let reader = table.map_or_else(|| redial(&dial, timeout, &progress), Reader::Ready);
-        Ok(Self { progress, dial, timeout, reader, down: false, saver, saver_ended })
+        Ok(Self { progress, dial, timeout, reader, down, saver, saver_ended })
     }
 
     pub fn position(&self) -> u64 {

@@ -54,8 +54,9 @@ impl PlayerSite {
     /// worked before need not answer. Returns whether it did.
     pub(super) fn migrate(&self, known: Option<&str>) -> anyhow::Result<bool> {
         let Place::Postgres(database) = &self.place else { return Ok(true) };
-        match database.migrate() {
-            Err(TableError::Unreachable(error)) if known == Some(&database.name) => {
+        let known = known == Some(&database.name);
+        match database.migrate(known.then_some(self.timeout)) {
+            Err(TableError::Unreachable(error)) if known => {
                 tracing::warn!(error, "starting without the player store");
                 Ok(false)
             }

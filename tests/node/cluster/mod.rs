@@ -23,7 +23,7 @@ fn forgetful() -> Valkey {
 }
 
 /// A node that has started as a standby, and may be the active one by now.
-fn node(cluster: &str, rules: &str) -> Server {
+pub fn node(cluster: &str, rules: &str) -> Server {
     loop {
         let mut node = Server::stopped(&format!("{rules}\n{cluster}"));
         match node.launch_until(muster(), "standing by") {
@@ -38,7 +38,7 @@ async fn is_ready(node: &Server) -> bool {
     answer.is_ok_and(|answer| answer.status() == 200)
 }
 
-async fn ready(node: &Server) {
+pub async fn ready(node: &Server) {
     eventually(async || is_ready(node).await.then_some(())).await;
 }
 

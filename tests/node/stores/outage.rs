@@ -140,10 +140,10 @@ async fn ready_duel(server: &Server) -> Option<(String, Value)> {
 
 #[tokio::test]
 async fn while_postgresql_is_dead_rated_tickets_match_and_results_apply_afterwards_once() {
-    survives(Postgres::kill, |postgres| assert!(postgres.launch()), true).await;
+    survives(Postgres::kill, |postgres| assert!(postgres.launch()), false).await;
 }
 
 #[tokio::test]
 async fn while_postgresql_hangs_rated_tickets_match_and_results_apply_afterwards_once() {
-    survives(Postgres::pause, Postgres::resume, false).await;
+    survives(Postgres::pause, Postgres::resume, true).await;
 }

@@ -46,7 +46,8 @@ pub(super) struct Database {
 }
 
 struct Link {
-    runtime: Runtime,
+    /// It is taken only to be dropped.
+    runtime: Option<Runtime>,
     name: String,
 }
 
@@ -90,8 +91,16 @@ impl Database {
     }
 
     /// Checks the address, the password and the database, and brings the schema up to date.
-    pub fn migrate(&self) -> Result<(), TableError> {
-        let (link, mut client) = self.link()?;
+    /// `patience` is for the connection, if the usual is too long.
+    pub fn migrate(&self, patience: Option<Duration>) -> Result<(), TableError> {
+        // The caller may be a task, which cannot enter a second runtime.
+        let migrated =
+            std::thread::scope(|scope| scope.spawn(|| self.migrate_here(patience)).join());
+        migrated.expect("a migration does not panic")
+    }
+
+    fn migrate_here(&self, patience: Option<Duration>) -> Result<(), TableError> {
+        let (link, mut client) = self.link(patience.unwrap_or(DIAL_TIMEOUT))?;
         // Nodes that start together take turns. The lock ends with the connection.
         let survey =
             "SELECT current_setting('server_encoding'), pg_advisory_lock(hashtext('muster'))";
@@ -128,34 +137,49 @@ impl Database {
     }
 
     pub fn connect(&self, source: Source, timeout: Duration) -> Result<Box<dyn Table>, TableError> {
-        let (link, client) = self.link()?;
+        let (link, client) = self.link(DIAL_TIMEOUT)?;
         let rows = link.run(DIAL_TIMEOUT, async {
             // Or a statement that was given up on could hold its connection for ever.
             let limit = format!("SET statement_timeout = {}", (timeout * 2).as_millis());
             client.batch_execute(&format!("{SESSION}; {limit}")).await?;
             Rows::prepare(&client, source).await
-        })?;
-        Ok(Box::new(Connection { client, rows, link, timeout }))
+        });
+        // A node that started during an outage has yet to migrate. Its next connection will do.
+        if let Err(TableError::Refused(_)) = rows {
+            self.migrate(None)?;
+        }
+        Ok(Box::new(Connection { client, rows: rows?, link, timeout }))
     }
 
-    fn link(&self) -> Result<(Link, Client), TableError> {
+    fn link(&self, patience: Duration) -> Result<(Link, Client), TableError> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|error| TableError::Unreachable(error.to_string()))?;
-        let link = Link { runtime, name: self.name.clone() };
-        let (client, driver) = link.run(DIAL_TIMEOUT, self.config.connect(self.tls.clone()))?;
-        link.runtime.spawn(driver);
+        let link = Link { runtime: Some(runtime), name: self.name.clone() };
+        let (client, driver) = link.run(patience, self.config.connect(self.tls.clone()))?;
+        link.runtime().spawn(driver);
         Ok((link, client))
     }
 }
 
+impl Drop for Link {
+    /// A runtime's own drop would wait for a slow look-up of a name, and would panic in a task.
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
 impl Link {
+    fn runtime(&self) -> &Runtime {
+        self.runtime.as_ref().expect("the link is whole")
+    }
+
     fn run<T>(
         &self,
         timeout: Duration,
         call: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, TableError> {
         let name = &self.name;
-        let outcome = self.runtime.block_on(async { tokio::time::timeout(timeout, call).await });
+        let outcome = self.runtime().block_on(async { tokio::time::timeout(timeout, call).await });
         let late = |_| TableError::Unreachable(format!("{name} did not answer within {timeout:?}"));
         outcome.map_err(late)?.map_err(|error| {
             let message = format!("cannot use {name}: {}", causes(&error));
