@@ -4,6 +4,7 @@
 
 mod dashboard;
 mod doors;
+mod failover;
 #[path = "../../tests/node/lossy.rs"]
 mod lossy;
 mod others;
@@ -42,6 +43,7 @@ fn cases() -> Vec<Case> {
         ("playing", others::playing),
         ("waiting", |table| others::restart(table, "--rate 0 --waiting 600000", 1.0)),
         ("five-minutes", |table| others::restart(table, "--rate 20000", 300.0)),
+        ("failover", failover::failover),
         ("overload", stress::overload),
         ("pause", stress::pause),
         ("crowd", stress::crowd),

@@ -73,6 +73,20 @@ impl Site {
         Self { valkey: Some(valkey), ..site }
     }
 
+    /// For another node of the same group.
+    pub fn beside(&self) -> Self {
+        let text = std::fs::read_to_string(&self.config).unwrap();
+        let after_data_dir = text.splitn(4, '\n').last();
+        Self::new(after_data_dir.unwrap())
+    }
+
+    /// Returns once a standby has read the log.
+    pub fn stand_by(&self) -> Process {
+        let mut node = Process::start(&[&muster(), "serve", "--config", &self.config]);
+        node.until_it_says("following the log");
+        node
+    }
+
     /// Returns once the node's ports are open. `wrapper` is a command that runs it.
     pub fn start_under(&self, wrapper: &[&str]) -> Process {
         let mut node =
@@ -88,11 +102,20 @@ impl Site {
     /// Returns once `/readyz` says so, with the time that took.
     pub fn serve(&self) -> (Process, Duration) {
         let (started, node) = (Instant::now(), self.start());
-        let (mut http, mut status) = (TcpStream::connect(self.address).unwrap(), [0; 12]);
-        http.write_all(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
-        http.read_exact(&mut status).unwrap();
-        assert_eq!(&status, b"HTTP/1.1 200");
+        assert_eq!(self.call("GET /readyz", "", ""), Some(200));
         (node, started.elapsed())
+    }
+
+    /// The status code, if the node answers.
+    pub fn call(&self, route: &str, token: &str, body: &str) -> Option<u16> {
+        let (mut http, mut status) = (TcpStream::connect(self.address).ok()?, [0; 12]);
+        let head = format!(
+            "Host: localhost\r\nAuthorization: Bearer {token}\r\nContent-Length: {}",
+            body.len()
+        );
+        http.write_all(format!("{route} HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes()).ok()?;
+        http.read_exact(&mut status).ok()?;
+        str::from_utf8(&status).ok()?.strip_prefix("HTTP/1.1 ")?.parse().ok()
     }
 
     /// That of a node which has been started.
