@@ -14,7 +14,7 @@ use crate::door::{
     self, Auth, Reception, Reloaded, Reloader, Secret, Socket, http, quic, tcp, websocket,
 };
 use crate::engine::{Keys, Recovery, Shard};
-use crate::fleet::{self, Webhook};
+use crate::fleet::{self, Provider};
 use crate::model::{Date, Rules, ShardId};
 use crate::runtime::{self, Hub, Worker, tokio_runtime};
 use crate::store::valkey::Holder;
@@ -55,10 +55,10 @@ impl Node {
         holder: Option<Arc<Holder>>,
     ) -> anyhow::Result<Self> {
         let site = PlayerSite::of(&config)?;
-        let Config { source, server, rules, webhook, auth, .. } = config;
+        let provider = provider(&config)?;
+        let Config { source, server, rules, auth, .. } = config;
         let (secret, tls) = (Secret::load(&server)?, door::tls_config(&server)?);
         let auth = Auth::new(secret.clone(), auth)?;
-        let webhook = webhook.map(|webhook| Webhook::new(&webhook)).transpose()?;
         let settings = quic::Settings::new(tls.clone(), &secret)?;
 
         let players = site.open(Arc::clone(&rules), opened.log(), opened.appender.position())?;
@@ -127,9 +127,9 @@ impl Node {
             })?;
         }
         node.spawn_services(opened, players)?;
-        if let Some(webhook) = webhook {
+        if let Some(provider) = provider {
             node.spawn("fleet", move |hub| {
-                tokio_runtime()?.block_on(fleet::provision(hub, webhook, orders));
+                tokio_runtime()?.block_on(fleet::provision(hub, provider, orders));
                 Ok(())
             })?;
         }
@@ -260,6 +260,14 @@ pub(crate) fn recovery(config: &Config, group: u64) -> anyhow::Result<Recovery> 
     let last_match = group << DATE_BITS | SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64;
     let keys = Keys::new(&Secret::load(&config.server)?.derive("muster engine"));
     Ok(Recovery::new(Arc::clone(&config.rules), keys, last_match))
+}
+
+/// The outside provisioner, if there is one.
+pub(crate) fn provider(config: &Config) -> anyhow::Result<Option<Provider>> {
+    let Some(outside) = &config.outside else { return Ok(None) };
+    let secret = Secret::load(&config.server)?;
+    Provider::new(outside, Box::new(move |caller, lifetime| secret.sign(caller, lifetime)))
+        .map(Some)
 }
 
 /// What one worker is dealt.

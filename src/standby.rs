@@ -41,6 +41,8 @@ pub fn enter(config: &Config, cluster: &Cluster) -> anyhow::Result<Arc<Group>> {
     config.kafka.iter().try_for_each(crate::runtime::check_kafka)?;
     let group = Group::connect(cluster)?;
     share_keys(&config.server, &group)?;
+    // A bad file must show now, and not at a takeover.
+    node::provider(config)?;
     let group = Arc::new(group);
     PlayerSite::of(config)?.check(&Folder::of(ValkeyDisk::reading(&group)))?;
     Ok(group)

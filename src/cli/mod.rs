@@ -1,15 +1,19 @@
 //! The `muster` command. Each subcommand has a file.
 
+mod backup;
 mod beacon;
 mod check;
 mod demo;
 mod export;
 mod generate;
 mod import;
+mod journal;
 mod load;
 mod logs;
 mod progress;
 mod replay;
+mod report;
+mod restore;
 mod serve;
 mod signals;
 mod token;
@@ -54,6 +58,12 @@ pub enum Command {
     Generate(generate::Generate),
     /// Print a trace of the arrivals in a node's journal, even while it runs
     Export(export::Export),
+    /// Sum up the waits and matches in a node's journal, by rule set too
+    Report(report::Report),
+    /// Copy a node's data to a directory, even while it runs
+    Backup(backup::Backup),
+    /// Fill an empty data directory from a backup
+    Restore(restore::Restore),
     /// Move an embedded installation's players to PostgreSQL or a cluster
     Import(import::Import),
     /// Load a running node, and check that no ticket is lost or matched twice
@@ -73,6 +83,9 @@ impl Command {
             Self::Tune(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Export(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Backup(command) => command.run(),
+            Self::Restore(command) => command.run(),
             Self::Import(command) => command.run(),
             Self::Load(command) => command.run(),
             Self::Beacon(command) => command.run(),

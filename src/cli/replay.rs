@@ -51,12 +51,15 @@ impl Replay {
 
         let Some((other_name, other)) = self.compare.as_deref().map(name_of).zip(other) else {
             write!(io::stderr(), "{summary}")?;
-            return self.files.write_report(|trace| report(trace, (&name, &summary), None));
+            return self
+                .files
+                .write_report(|trace| report(("Replay", trace), (&name, &summary), None));
         };
         let other = summarise(&other.rules, &other_name, &trace, &mut progress)?;
         write!(io::stderr(), "Under {name}, {summary}\nUnder {other_name}, {other}")?;
-        self.files
-            .write_report(|trace| report(trace, (&name, &summary), Some((&other_name, &other))))
+        self.files.write_report(|trace| {
+            report(("Replay", trace), (&name, &summary), Some((&other_name, &other)))
+        })
     }
 }
 
@@ -90,7 +93,7 @@ impl Files {
 }
 
 /// Checked before a long run, and so that a slip cannot overwrite a trace or a configuration.
-fn html_file(text: &str) -> anyhow::Result<PathBuf> {
+pub(super) fn html_file(text: &str) -> anyhow::Result<PathBuf> {
     let path = PathBuf::from(text);
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     ensure!(extension == "html" || extension == "htm", "a report's name ends in .html");
@@ -98,6 +101,6 @@ fn html_file(text: &str) -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-fn name_of(path: &Path) -> String {
+pub(super) fn name_of(path: &Path) -> String {
     path.display().to_string()
 }

@@ -2,6 +2,7 @@
 //!
 //! Every fault names its line and key, whether the TOML is broken or the rules are.
 
+mod agones;
 mod alternate;
 mod auth;
 mod band;
@@ -25,11 +26,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+pub use agones::{Agones, Allocator, Kubernetes};
 pub use auth::{Auth, KeySource};
 pub use cluster::Cluster;
 pub use fault::ConfigError;
 use fault::{Fault, require};
-pub use fleet::Webhook;
+pub use fleet::{Outside, Webhook};
 pub use kafka::Kafka;
 pub use players::{Players, Postgres};
 pub use server::{RateLimit, Server, Tls};
@@ -46,7 +48,7 @@ const DEFAULT_QUEUES: &str = "
 pub struct Config {
     pub server: Server,
     pub rules: Arc<Rules>,
-    pub webhook: Option<Webhook>,
+    pub outside: Option<Outside>,
     pub auth: Option<Auth>,
     pub source: Source,
     pub cluster: Option<Cluster>,
@@ -110,7 +112,7 @@ impl File {
             auth.map(auth::Section::check).transpose().map_err(|fault| fault.under("auth"))?;
         let cluster = cluster.map(cluster::Section::check).transpose();
         let cluster = cluster.map_err(|fault| fault.under("cluster"))?;
-        let (fleet, webhook) = fleet.check().map_err(|fault| fault.under("fleet"))?;
+        let (fleet, outside) = fleet.check().map_err(|fault| fault.under("fleet"))?;
         let (player_rules, players) = players.check().map_err(|fault| fault.under("players"))?;
         let kafka =
             kafka.map(kafka::Section::check).transpose().map_err(|fault| fault.under("kafka"))?;
@@ -138,12 +140,15 @@ impl File {
             max_waiting: server.max_waiting,
             players: player_rules,
         };
+        if let Some(Outside::Agones(agones)) = &outside {
+            agones.check(&rules).map_err(|fault| fault.under("agones").under("fleet"))?;
+        }
         let rules = Arc::new(rules);
         Ok(Config {
             source: Source::of(text, &rules),
             server,
             rules,
-            webhook,
+            outside,
             auth,
             cluster,
             players,

@@ -106,7 +106,7 @@ impl Shard {
 
     pub(super) fn send_order(&mut self, order: Order) {
         self.out.actions.push(match self.rules.fleet.provisioner {
-            Provisioner::Webhook => Output::Provision(order),
+            Provisioner::Webhook | Provisioner::Agones => Output::Provision(order),
             // With plain rooms, these are left from a run under other rules. The steward has no
             // server for them, and says so.
             Provisioner::Servers | Provisioner::Rooms => {
@@ -162,9 +162,7 @@ impl Shard {
     pub(super) fn retry(&mut self, slot: u32) {
         let hosted = &self.hosted[slot as usize];
         let Stage::Allocating(tried) = hosted.stage else { return };
-        if let Some(berth) =
-            hosted.berth.filter(|_| self.rules.fleet.provisioner == Provisioner::Webhook)
-        {
+        if let Some(berth) = hosted.berth.filter(|_| self.rules.fleet.provisioner.is_outside()) {
             self.directory.capacity.back_off(berth.site(), self.now, self.rules.fleet.back_off);
         }
         let tickets = hosted.game.tickets.iter().map(|ticket| &**ticket);

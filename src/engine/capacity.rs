@@ -51,7 +51,9 @@ impl Capacity {
             Provisioner::Servers => {
                 yards.iter().map(|_| Pool::closed(Self::site_slots(rules) as usize)).collect()
             }
-            Provisioner::Rooms | Provisioner::Webhook => [Pool::new(rules.rooms as usize)].into(),
+            Provisioner::Rooms | Provisioner::Webhook | Provisioner::Agones => {
+                [Pool::new(rules.rooms as usize)].into()
+            }
         };
         Self { provisioner: rules.fleet.provisioner, pools, yards }
     }
@@ -112,7 +114,7 @@ impl Capacity {
         match self.provisioner {
             Provisioner::Rooms => false,
             Provisioner::Servers => self.pool(site).is_exhausted(),
-            Provisioner::Webhook => self.is_backing_off(site, now),
+            Provisioner::Webhook | Provisioner::Agones => self.is_backing_off(site, now),
         }
     }
 

@@ -164,7 +164,9 @@ impl Shard {
     pub(super) fn proceed(&mut self, slot: u32) {
         match self.rules.fleet.provisioner {
             Provisioner::Rooms => self.assign(slot),
-            Provisioner::Servers | Provisioner::Webhook => self.allocate(slot, Sites::default()),
+            Provisioner::Servers | Provisioner::Webhook | Provisioner::Agones => {
+                self.allocate(slot, Sites::default())
+            }
         }
     }
 

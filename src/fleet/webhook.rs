@@ -1,6 +1,5 @@
 //! The studio's own provisioner, asked over HTTP. Requests are signed as Standard Webhooks are.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
@@ -11,11 +10,10 @@ use reqwest::{Client, Response, Url, header};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{outside_client, read_answer};
+use super::{SHORT_ANSWER, outside_client, read_answer, ready};
 use crate::config;
 use crate::engine::{Order, Reply};
-use crate::model::limits;
-use crate::wire::{self, GameServer};
+use crate::wire;
 
 /// The least that Standard Webhooks allows.
 const MIN_KEY_BYTES: usize = 24;
@@ -45,7 +43,7 @@ impl Webhook {
         let key = key.with_context(|| {
             format!("{path} must hold at least {MIN_KEY_BYTES} bytes in base64")
         })?;
-        let client = outside_client()?;
+        let client = outside_client().build()?;
         Ok(Self { client, url: config.url.clone(), key: hmac::Key::new(hmac::HMAC_SHA256, &key) })
     }
 
@@ -69,18 +67,9 @@ impl Webhook {
         if matches!(order, Order::Revoke { .. }) {
             return Ok(Reply::Revoked);
         }
-        let Answer { server, address } = wire::from_json(&read_answer(response).await?)?;
-        ensure!(
-            (1..=limits::ID_BYTES).contains(&server.len()),
-            "`server` must have 1 to {} bytes",
-            limits::ID_BYTES
-        );
-        ensure!(
-            (1..=limits::ADDRESS_BYTES).contains(&address.len()),
-            "`address` must have 1 to {} bytes",
-            limits::ADDRESS_BYTES
-        );
-        Ok(Reply::Ready(Arc::new(GameServer { id: server, address })))
+        let Answer { server, address } =
+            wire::from_json(&read_answer(response, SHORT_ANSWER).await?)?;
+        ready(server, address)
     }
 
     async fn post(&self, id: &str, body: String, timeout: Duration) -> anyhow::Result<Response> {

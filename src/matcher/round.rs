@@ -60,7 +60,11 @@ impl<'a> Round<'a> {
             Band::Adaptive { wait_price, .. } => {
                 (Some(wait_price), Time(outlook.arrivals.seen_until.map_or(0, |last| last.0 + 1)))
             }
-            Band::Linear { .. } | Band::Stepped(_) => (None, Time(u64::MAX)),
+            Band::Linear { .. } | Band::Stepped(_) => {
+                // Should the adaptive policy take a turn, this time must not count as a lull.
+                outlook.arrivals.seen_until = Some(snapshot.now);
+                (None, Time(u64::MAX))
+            }
         };
         let mut pool = Pool::new(snapshot, fresh_from);
         if let Some(wait_price) = wait_price {

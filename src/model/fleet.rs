@@ -14,6 +14,15 @@ pub enum Provisioner {
     Servers,
     /// The node asks the studio's service.
     Webhook,
+    /// The node asks an Agones allocator in each data centre.
+    Agones,
+}
+
+impl Provisioner {
+    /// Whether the node calls it, and learns that a data centre is full only by asking.
+    pub fn is_outside(self) -> bool {
+        matches!(self, Self::Webhook | Self::Agones)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

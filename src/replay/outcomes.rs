@@ -1,4 +1,4 @@
-//! Follows the journal of a replay, and keeps one small row for each ticket that ends.
+//! Follows the journal of a replay or of a node, and keeps one small row for each ticket that ends.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::export::rated_ticket;
-use crate::model::{Placement, Rules, Time};
+use crate::model::{Placement, RuleSet, Rules, Time};
 use crate::rating::{CENTRE, Side, Skill};
 use crate::wire::journal::{Fact, Record};
 use crate::wire::{self, Code, Event, Happening, Player, Problem, Reason};
@@ -38,6 +38,8 @@ pub(super) struct Outcome {
     pub region: u8,
     pub size: u8,
     pub end: End,
+    /// The one under which it ended, in a queue that alternates.
+    pub rule_set: Option<RuleSet>,
     /// Set if it played.
     pub quality: Option<Quality>,
 }
@@ -75,7 +77,7 @@ struct Waiter {
 }
 
 impl Outcomes {
-    pub(super) fn new(rules: Rules) -> Self {
+    pub fn new(rules: Rules) -> Self {
         Self {
             queues: vec![Vec::new(); rules.queues.len()],
             rules,
@@ -88,6 +90,16 @@ impl Outcomes {
         }
     }
 
+    /// The rows of one rule set, under its rules.
+    pub(super) fn under(&self, set: RuleSet) -> Self {
+        let queues = self.rules.queues.iter().map(|queue| queue.under(set).into()).collect();
+        let own = |rows: &Vec<Outcome>| {
+            rows.iter().filter(|row| row.rule_set == Some(set)).copied().collect()
+        };
+        let queue_rows = self.queues.iter().map(own).collect();
+        Self { queues: queue_rows, ..Self::new(Rules { queues, ..self.rules.clone() }) }
+    }
+
     pub(super) fn refuse(&mut self, line: usize, problem: &Problem) {
         self.arrived += 1;
         let refusals = self.refusals.entry(problem.code()).or_default();
@@ -97,32 +109,37 @@ impl Outcomes {
         }
     }
 
-    /// Returns the record's event, if a replay shows it.
-    pub(super) fn observe(&mut self, position: u64, record: Record) -> Option<Event> {
+    /// Returns the record's event, if a replay shows it. A node's journal may have tickets that joined
+    /// before its start or that the rules do not admit, and those are left out.
+    pub fn observe(&mut self, position: u64, record: Record) -> Option<Event> {
         let now = Time(record.at);
         if let Some(Fact::Joined(joined)) = &record.fact {
-            self.join(rated_ticket(joined).expect("the engine encoded it"), now);
+            self.join(rated_ticket(joined).ok()?, now);
             // It would only repeat a line of the trace.
             return None;
         }
         let event = Event::of(position, record)?;
         if let Happening::Matched { r#match } = &event.what {
             self.play(r#match, now);
-        } else if let Happening::Closed { ticket, reason } = &event.what {
-            let waiter = self.waiting.remove(ticket).expect("a ticket closes once");
+        } else if let Happening::Closed { ticket, reason, rule_set } = &event.what
+            && let Some(waiter) = self.waiting.remove(ticket)
+        {
             let end = if *reason == Reason::Timeout { End::TimedOut } else { End::Cancelled };
             let outcome = self.end(&waiter, end, None, now);
+            let home = self.rules.queue_of(waiter.placement.home(&self.rules)).number;
             for queue in waiter.placement.queues {
-                self.queues[usize::from(queue)].push(outcome);
+                let rule_set =
+                    rule_set.as_deref().filter(|_| queue == home).and_then(RuleSet::named);
+                self.queues[usize::from(queue)].push(Outcome { rule_set, ..outcome });
             }
         }
         Some(event)
     }
 
     fn join(&mut self, ticket: wire::Ticket, joined: Time) {
+        let Ok(placement) = Placement::of(&ticket, &self.rules) else { return };
         self.arrived += 1;
         self.start.get_or_insert(joined);
-        let placement = Placement::of(&ticket, &self.rules).expect("the engine placed it");
         let players = ticket.players;
         let sum: f64 = players.iter().map(|player| player.rating.unwrap_or(CENTRE)).sum();
         let rating = (sum / players.len() as f64) as f32;
@@ -130,7 +147,7 @@ impl Outcomes {
     }
 
     fn play(&mut self, game: &wire::Match, now: Time) {
-        let index = self.rules.queue_named(&game.queue).expect("a match is of a known queue");
+        let Some(index) = self.rules.queue_named(&game.queue) else { return };
         let queue = &self.rules.queues[index];
         let mut waiters: SmallVec<[Waiter; 10]> = SmallVec::new();
         let mut sides: SmallVec<[Side; 2]> = SmallVec::new();
@@ -142,6 +159,10 @@ impl Outcomes {
             let side: Side = waiters[first..].iter().flat_map(Waiter::skills).collect();
             sides.extend((side.players > 0).then_some(side));
         }
+        if waiters.iter().map(|waiter| waiter.players.len()).sum::<usize>() < game.seats().count() {
+            return;
+        }
+        let rule_set = RuleSet::named(game.rule_set());
         let mean = |side: &Side| side.rating_sum / side.players as f64;
         sides.sort_by(|a, b| mean(a).total_cmp(&mean(b)));
         let (weakest, strongest) = (sides[0], sides[sides.len() - 1]);
@@ -156,7 +177,7 @@ impl Outcomes {
         self.matches += 1;
         for waiter in &waiters {
             let outcome = self.end(waiter, End::Matched, Some(quality), now);
-            self.queues[index].push(outcome);
+            self.queues[index].push(Outcome { rule_set, ..outcome });
         }
     }
 
@@ -169,6 +190,7 @@ impl Outcomes {
             region: waiter.placement.region,
             size: waiter.players.len() as u8,
             end,
+            rule_set: None,
             quality,
         }
     }

@@ -11,6 +11,7 @@ use super::Summary;
 use super::outcomes::Outcome;
 use super::plot::{Line, Plot, Point, round_step};
 use super::summary::{Brackets, COLUMNS, Figures, Group, rating_range, split};
+use crate::model::RuleSet;
 
 /// The class of each configuration in the style sheet.
 const STYLES: [&str; 2] = ["a", "b"];
@@ -22,24 +23,29 @@ const TAIL: f64 = 0.002;
 /// A configuration's name, and what came of it.
 type Run<'a> = (&'a str, &'a Summary);
 
-/// A page about the trace with this name.
-pub fn report(trace: &str, first: Run<'_>, second: Option<Run<'_>>) -> String {
+/// `kind` says what the page is, and `trace` what it is of.
+pub fn report((kind, trace): (&str, &str), first: Run<'_>, second: Option<Run<'_>>) -> String {
     let runs: Vec<_> = [first].into_iter().chain(second).collect();
     let mut seen = BTreeSet::new();
     let queues = runs.iter().flat_map(|run| run.1.queues()).filter(|queue| seen.insert(queue.0));
+    // With no other configuration to set beside it, a queue's two rule sets are compared.
+    let sets = RuleSet::BOTH.map(|set| Summary::of(first.1.outcomes.under(set)));
+    let sets = [("rule set a", &sets[0]), ("rule set b", &sets[1])];
+    let alternates =
+        |queue| second.is_none() && sets.iter().all(|set| !set.1.queue(queue).is_empty());
     let body = html! {
         .cards {
             @for ((name, summary), style) in runs.iter().zip(STYLES) {
                 .card.(style) { h3 { (name) } p { (summary.headline()) } }
             }
         }
-        @for (queue, rows) in queues { (section(queue, rows, &runs)) }
+        @for (queue, rows) in queues { (section(queue, rows, if alternates(queue) { &sets } else { &runs })) }
         @if runs.iter().any(|run| !run.1.outcomes.refusals.is_empty()) {
             h2 { "Refusals" }
             .cards { @for (run, style) in runs.iter().zip(STYLES) { (refusals(run, style)) } }
         }
     };
-    page("Replay", trace, &body)
+    page(kind, trace, &body)
 }
 
 pub(super) fn page(kind: &str, trace: &str, body: &Markup) -> String {
@@ -75,8 +81,9 @@ fn section(queue: &str, scale: &[Outcome], runs: &[Run<'_>]) -> Markup {
     let groups: Vec<_> = runs.iter().map(|run| run.1.groups(queue, &brackets)).collect();
     let rows: Vec<_> = runs.iter().map(|run| run.1.queue(queue)).collect();
     let wholes: Vec<_> = groups.iter().map(|groups| &groups[&Group::All]).collect();
-    let keys: Vec<_> =
-        BTreeSet::from_iter(groups.iter().flat_map(BTreeMap::keys)).into_iter().collect();
+    let mut keys = Vec::from_iter(BTreeSet::from_iter(groups.iter().flat_map(BTreeMap::keys)));
+    // Where the runs are the rule sets, these rows would repeat the first.
+    keys.retain(|key| !matches!(key, Group::RuleSet(_)) || rows[0].len() == scale.len());
     let row = |&key: &&Group| (key.label(&brackets), groups.iter().map(|g| g.get(key)).collect());
     let parts = keys.chunk_by(|a, b| discriminant(*a) == discriminant(*b));
     html! {

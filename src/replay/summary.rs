@@ -6,7 +6,7 @@ use std::fmt;
 use super::Outcomes;
 use super::outcomes::{End, Outcome};
 use super::plot::round_step;
-use crate::model::Survival;
+use crate::model::{RuleSet, Survival};
 
 /// About this many brackets cover the middle nine tenths of a queue's ratings.
 const BRACKETS: f64 = 6.0;
@@ -52,6 +52,7 @@ pub(super) const COLUMNS: [Column; 9] = [
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Group {
     All,
+    RuleSet(RuleSet),
     Region(String),
     Bracket(usize),
     Party(u8),
@@ -82,6 +83,12 @@ impl Summary {
         let rows = self.queue(queue);
         let region = |at| Group::Region(self.outcomes.rules.regions[at as usize].name.clone());
         let mut groups = BTreeMap::from([(Group::All, Figures::of(rows.iter()))]);
+        for set in RuleSet::BOTH {
+            let own: Vec<_> = rows.iter().filter(|row| row.rule_set == Some(set)).collect();
+            groups.extend(
+                (!own.is_empty()).then(|| (Group::RuleSet(set), Figures::of(own.into_iter()))),
+            );
+        }
         let mut add = |parts: BTreeMap<i64, Figures>, group: &dyn Fn(i64) -> Group| {
             groups.extend(parts.into_iter().map(|(key, figures)| (group(key), figures)));
         };
@@ -189,6 +196,7 @@ impl Group {
     pub fn label(&self, Brackets(edges): &Brackets) -> String {
         match *self {
             Self::All => "all".to_owned(),
+            Self::RuleSet(set) => format!("rule set {}", set.name()),
             Self::Region(ref name) => format!("region {name}"),
             Self::Bracket(at) => match (edges[..at].last(), edges.get(at)) {
                 (None, None) => "any rating".to_owned(),

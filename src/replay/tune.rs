@@ -89,7 +89,8 @@ impl Tuner<'_> {
         mut progress: impl FnMut(&Band, f64),
     ) -> io::Result<Trial> {
         let mut rules = self.rules.clone();
-        Arc::make_mut(&mut rules.queues[queue]).rating_band = band.clone();
+        let own = Arc::make_mut(&mut rules.queues[queue]);
+        (own.rating_band, own.alternation) = (band.clone(), None);
         let summary = Summary::of(replay(&rules, self.trace, |_, done| {
             progress(&band, done);
             Ok(())

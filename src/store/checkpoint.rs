@@ -15,7 +15,7 @@ use prost::Message;
 use super::error::StoreError;
 use super::folder::{Draft, Folder, Name};
 use super::format::Batch;
-use super::history::{History, Kept};
+use super::history::{History, Kept, decode, read_file};
 use super::log::start_of;
 use crate::model::{Time, limits};
 use crate::wire::journal::{Fact, Finished, Record};
@@ -80,6 +80,26 @@ impl Checkpointer {
         folder.publish(open.end(end.position)?, Name::Checkpoint(last))?;
         remove_litter(folder, last, end.clock)?;
         self.trim(last)
+    }
+
+    /// Leaves only what is open at the end of segment `last`, and the outcomes that have not expired
+    /// by `clock`. It is for a copy that nobody follows.
+    pub(super) fn collapse(&self, last: u64, clock: Time) -> Result<(), StoreError> {
+        let folder = &*self.folder;
+        if History::through(folder, last)?.base < last {
+            self.take(last)?
+        } else {
+            self.trim(last)?
+        }
+        for name in folder.list()?.into_iter().filter(|name| matches!(name, Name::Outcomes(..))) {
+            let mut kept = Output::new(folder, "outcomes")?;
+            let position = read_file(folder, name, None, 0, &mut |bytes| {
+                let expired = Time(decode(&bytes)?.at) + limits::RETENTION < clock;
+                if expired { Ok(()) } else { kept.push(&bytes) }
+            })?;
+            folder.publish(kept.end(position)?, name)?;
+        }
+        Ok(())
     }
 
     /// Deletes, oldest first, those of the segments through `base` that nobody needs.

@@ -146,6 +146,6 @@ impl Pen for File {
 }
 
 /// Windows cannot open a directory, and journals the names itself.
-fn sync_directory(path: &Path) -> io::Result<()> {
+pub(super) fn sync_directory(path: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(path)?.sync_all() } else { Ok(()) }
 }

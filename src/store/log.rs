@@ -39,9 +39,14 @@ impl Log {
         Self { folder, bookmarks: VecDeque::new() }
     }
 
+    /// The log in a folder that another process may be writing.
+    pub fn over(folder: Folder) -> Self {
+        Self::new(Arc::new(folder))
+    }
+
     /// The log in `data_dir`, which another process may be writing.
     pub fn beside(data_dir: &Path) -> Self {
-        Self::new(Arc::new(Folder::on(LocalDisk::unlocked(data_dir), 0)))
+        Self::over(Folder::on(LocalDisk::unlocked(data_dir), 0))
     }
 
     /// What tells this log from any other, for those who keep a position in it elsewhere. It is made

@@ -6,6 +6,7 @@
 //! events and for the [`PlayerStore`].
 
 mod appender;
+mod backup;
 mod checkpoint;
 mod disk;
 mod error;
@@ -23,6 +24,7 @@ mod tests;
 pub mod valkey;
 
 pub use appender::{Appender, Segment, Spares};
+pub use backup::{back_up, restore};
 pub use checkpoint::{Checkpointer, Retention};
 pub use disk::{Disk, LocalDisk, Pen, reserve_with_zeros};
 pub use error::StoreError;

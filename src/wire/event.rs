@@ -74,6 +74,8 @@ pub enum Happening {
     Closed {
         ticket: String,
         reason: Reason,
+        #[serde(skip_serializing_if = "is_default")]
+        rule_set: Option<String>,
     },
     Refused {
         ticket: String,
@@ -181,7 +183,11 @@ impl Happening {
             Fact::Arrived(Arrived { match_id, absent }) => {
                 Self::Arrived { match_id: name(match_id), absent }
             }
-            Fact::Closed(closed) => Self::Closed { reason: closed.reason(), ticket: closed.ticket },
+            Fact::Closed(closed) => Self::Closed {
+                reason: closed.reason(),
+                ticket: closed.ticket,
+                rule_set: closed.rule_set,
+            },
             Fact::Left(left) => Self::Left { match_id: name(left.match_id), player: left.player },
             Fact::BackfillAsked(asked) => {
                 Self::BackfillAsked { match_id: name(asked.match_id), wanted: asked.wanted }

@@ -1,6 +1,10 @@
 //! Rules that change under a running engine: by a reload, or by turns.
 
 use muster::engine::{Input, Service};
+use muster::wire::{Body, State};
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 
 use crate::scene::{Scene, queue};
 use crate::script::{accept, cancel, party, result, solo};
@@ -116,6 +120,66 @@ fn the_wait_before_other_regions_follows_a_reload_both_ways() {
     scene.ask(cancel("quits"));
     assert_eq!(scene.at(11.5).state("a"), "assigned");
     scene.assert_drains();
+}
+
+#[test]
+fn any_run_of_reloads_ends_each_ticket_once_and_leaves_nothing_behind() {
+    const KEYS: [&str; 7] = [
+        "max_party = 1",
+        "max_wait = '4s'",
+        "ready_check = '1s'",
+        "other_regions_after = '700ms'",
+        "party_rating.bonus_per_member = 40",
+        "tick = '100ms'",
+        "alternate = { every = '1s', party_rating.strongest_weight = 1, bots_after = '1s' }",
+    ];
+    let rules = |rng: &mut SmallRng| {
+        let (mut text, count) =
+            (String::from("[region.eu]\n[region.us]\n"), rng.random_range(1..=3));
+        for name in Vec::from_iter(["x", "y", "z"].sample(rng, count)) {
+            text += &queue(
+                name,
+                2,
+                &Vec::from_iter(KEYS.into_iter().filter(|_| rng.random())).join("\n"),
+            );
+        }
+        text
+    };
+    for seed in std::iter::repeat_with(rand::random).take(10) {
+        println!("seed {seed}");
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let (mut scene, mut joins) = (Scene::new(&rules(rng)), Vec::new());
+        for number in 0..300 {
+            let (id, mate) = (format!("t{number}"), format!("m{number}"));
+            let members = &[&*id, &*mate][..rng.random_range(1..=2)];
+            let count = rng.random_range(1..=2);
+            let queues = Vec::from_iter(["x", "y", "z"].sample(rng, count).copied());
+            let join = party(&id, members, rng.random_range(1400..1600)).queues(&queues);
+            joins.push((scene.send(join.region(["eu", "us"].choose(rng).unwrap())), id));
+            match rng.random_range(0..12) {
+                0 => scene.reload(&rules(rng)).unwrap(),
+                1 => scene.rig.hold_journal = true,
+                2 => scene.rig.hold_proposals = true,
+                3 => _ = scene.send(cancel(&joins.choose(rng).unwrap().1)),
+                4..7 => scene.release(),
+                _ => _ = scene.wait(0.2),
+            }
+        }
+        scene.release();
+        scene.assert_drains();
+        let mut ended = Vec::new();
+        for (_, response) in &scene.rig.responses {
+            if let Some(Body::Notice(notice)) = &response.body
+                && matches!(notice.state(), State::Assigned | State::Closed)
+            {
+                ended.extend(notice.tickets.clone());
+            }
+        }
+        for (pending, id) in joins {
+            let (joined, ends) = (scene.answer(pending), ended.iter().filter(|&each| *each == id));
+            assert_eq!(ends.count(), usize::from(joined == "queued"), "{id}: {joined}");
+        }
+    }
 }
 
 #[test]

@@ -115,6 +115,15 @@ impl Server {
         Ok(log)
     }
 
+    /// Runs a command in the node's folder, and returns what it printed, as an error if it failed.
+    pub fn run(&self, words: &str) -> Result<String, String> {
+        let mut command = muster();
+        command.current_dir(&self.folder).args(words.split(' ')).args(["--config", "muster.toml"]);
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
     pub fn id(&self) -> u32 {
         self.process.as_ref().unwrap().0.id()
     }

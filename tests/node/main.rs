@@ -1,5 +1,6 @@
 //! Tests of the built binary, over real sockets and files.
 
+mod agones;
 mod backfill;
 mod client;
 #[cfg(unix)]

@@ -56,10 +56,14 @@ impl Ran {
 
     /// The cells of the summary's row with this label.
     pub fn row(&self, label: &str) -> Vec<&str> {
-        let row = self.err.lines().find_map(|line| line.trim_start().strip_prefix(label));
-        let cells = row.unwrap_or_else(|| panic!("{}", self.err)).split("  ").map(str::trim);
-        cells.filter(|cell| !cell.is_empty()).collect()
+        row(&self.err, label)
     }
+}
+
+pub fn row<'a>(summary: &'a str, label: &str) -> Vec<&'a str> {
+    let row = summary.lines().find_map(|line| line.trim_start().strip_prefix(label));
+    let cells = row.unwrap_or_else(|| panic!("{summary}")).split("  ").map(str::trim);
+    cells.filter(|cell| !cell.is_empty()).collect()
 }
 
 fn ticket(at: f64, id: &str, ratings: &[u32]) -> Value {

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::fleet::{outside_client, read_answer};
+use crate::fleet::{SHORT_ANSWER, outside_client, read_answer};
 use crate::wire::{Code, Problem};
 
 /// The least time between fetches, however many tokens name unknown keys.
@@ -40,7 +40,7 @@ struct Key {
 impl Jwks {
     pub fn new(url: Url, refresh: Duration) -> anyhow::Result<Self> {
         let (keys, wanted, fetched) = Default::default();
-        Ok(Self { client: outside_client()?, url, refresh, keys, wanted, fetched })
+        Ok(Self { client: outside_client().build()?, url, refresh, keys, wanted, fetched })
     }
 
     /// The keys that may have signed a token. With none, it asks for a fetch.
@@ -82,7 +82,8 @@ impl Jwks {
         let request = self.client.get(self.url.clone()).timeout(PATIENCE);
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         ensure!(response.status().is_success(), "it answered {}", response.status());
-        let set: Option<Set> = serde_json::from_slice(&read_answer(response).await?).ok();
+        let set: Option<Set> =
+            serde_json::from_slice(&read_answer(response, SHORT_ANSWER).await?).ok();
         let keys = set.context("its answer is not a key set")?.keys.into_iter();
         Ok(keys.filter_map(signing_key).collect())
     }

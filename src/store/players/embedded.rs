@@ -127,6 +127,27 @@ impl Embedded {
         Ok(())
     }
 
+    /// Saves, and moves the rows to new files. fjall's own compaction keeps old ones for a while.
+    pub fn compact(mut follower: Follower<Self>) -> Result<(), StoreError> {
+        follower.catch_up()?;
+        follower.shelf.await_save()?;
+        follower.shelf.start_save(follower.position())?;
+        follower.shelf.await_save()?;
+        let path = follower.shelf.disk.path.clone();
+        let draft = path.with_extension("new");
+        let (old, new) = (&follower.shelf.disk, Disk::open(draft.clone())?);
+        let copy = || {
+            let mut ingestion = new.profiles.start_ingestion()?;
+            for row in old.profiles.iter() {
+                row.into_inner().and_then(|(key, value)| ingestion.write(key, value))?;
+            }
+            ingestion.finish()
+        };
+        copy().map_err(|error| failure(error, &draft))?;
+        drop((follower, new));
+        std::fs::remove_dir_all(&path).and_then(|()| std::fs::rename(draft, &path)).at(&path)
+    }
+
     /// An empty row stands for none.
     fn set(&mut self, key: Key, row: Row) {
         self.recalled[key.fingerprint() as usize % RECALLED].take_if(|(held, _)| *held == key);

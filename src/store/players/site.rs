@@ -1,6 +1,6 @@
 //! Which player store a configuration names, and how a node checks and opens it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -91,6 +91,18 @@ impl PlayerSite {
             end,
             (self.timeout, patience),
         )?)))
+    }
+
+    /// For a copy of a data directory: shows that its embedded store goes with its log. `compact`
+    /// also has the store take in the whole log, and keep nothing that has been replaced or erased.
+    pub(in crate::store) fn settle_embedded(
+        data_dir: &Path,
+        rules: Arc<Rules>,
+        (mut log, end): (Log, u64),
+        compact: bool,
+    ) -> Result<(), StoreError> {
+        let follower = Embedded::open(data_dir, rules, &mut log, end)?;
+        if compact { Embedded::compact(follower) } else { Ok(()) }
     }
 
     /// Nothing, for the embedded store.

@@ -21,4 +21,5 @@ async fn a_standby_takes_over_with_the_rules_that_it_was_last_given() {
     assert!(first.wait().0);
     ready(&second).await;
     assert_eq!(second.status("t").await["state"], "queued");
+    assert!(second.run("export").unwrap().contains("added"));
 }

@@ -1,10 +1,12 @@
 //! What an operator does to a node, and sees of it.
 
+mod backup;
 mod drain;
 #[cfg(target_os = "linux")]
 mod health;
 mod logs;
 mod reload;
+mod rule_sets;
 
 use muster::model::Role;
 use reqwest::Method;

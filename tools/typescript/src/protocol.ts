@@ -61,6 +61,7 @@ export interface Match {
   datacenter?: string;
   room: number;
   teams: Team[];
+  rule_set?: "a" | "b";
   server?: { id: string; address: string };
 }
 
