@@ -214,6 +214,13 @@ impl Audit {
         self.holders.keys().map(Key::of).collect()
     }
 
+    /// Those of them whom the node knows that another group took.
+    pub fn lost(&self) -> BTreeSet<Key> {
+        let lost =
+            self.holders.iter().filter(|(player, id)| self.tickets[*id].lost.contains(player));
+        lost.map(|(player, _)| Key::of(player)).collect()
+    }
+
     /// A node that is taking over has read that another group took these players.
     pub fn lose(&mut self, players: &BTreeSet<Key>) {
         for (player, id) in self.holders.clone() {

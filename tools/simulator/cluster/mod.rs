@@ -156,6 +156,9 @@ impl World {
                 (&live ^ &stored).len()
             )
         });
+        Promise::Exclusivity.demand(store.own.lost == self.audit.lost(), || {
+            "the node commits, unaware that it has lost a player".into()
+        });
         for player in cluster.rival.held.intersection(&live).filter(|_| rival_is_stored) {
             let known = store.own.lost.contains(player) || store.rival.lost.contains(player);
             Promise::Exclusivity.demand(known, || {
