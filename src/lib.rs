@@ -32,8 +32,6 @@ pub mod door;
 
 pub mod node;
 
-pub mod standby;
-
 pub mod replay;
 
 pub mod client;

@@ -8,9 +8,8 @@ use tokio::task::spawn_blocking;
 use super::ConfigFile;
 use super::signals::{Signals, Wish};
 use crate::config::Config;
-use crate::node::Node;
+use crate::node::{Node, Standby};
 use crate::runtime::tokio_runtime;
-use crate::standby::{self, Standby};
 use crate::store::Ended;
 
 #[derive(clap::Args)]
@@ -38,7 +37,7 @@ async fn serve(config: Config) -> anyhow::Result<()> {
         if config.cluster.is_some() { Duration::ZERO } else { config.server.drain_timeout };
     let mut reached = 0;
     let group =
-        config.cluster.as_ref().map(|cluster| standby::enter(&config, cluster)).transpose()?;
+        config.cluster.as_ref().map(|cluster| Standby::enter(&config, cluster)).transpose()?;
     loop {
         let (started, own, group) = (Instant::now(), config.latest(), group.clone());
         let mut starting = spawn_blocking(move || match group {

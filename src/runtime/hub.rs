@@ -76,11 +76,11 @@ impl Hub {
         directory: Arc<Directory>,
         (time, position): (Time, u64),
         holder: Option<Arc<Holder>>,
-        polls: &[Poll],
+        polls: &[&Poll],
         orders: mpsc::UnboundedSender<(ShardId, Order)>,
     ) -> io::Result<Self> {
         Ok(Self {
-            mailboxes: polls.iter().map(Mailbox::new).collect::<io::Result<_>>()?,
+            mailboxes: polls.iter().copied().map(Mailbox::new).collect::<io::Result<_>>()?,
             journal: Submissions::default(),
             rounds: Rounds::default(),
             orders,

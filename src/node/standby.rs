@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
+use super::Node;
+use super::kit::{self, Kit};
 use crate::config::{Cluster, Config};
 use crate::door::http::StandbyDoor;
 use crate::door::share_keys;
 use crate::engine::Recovery;
 use crate::model::Time;
-use crate::node::{self, Node};
 use crate::runtime::Clock;
 use crate::store::valkey::{Group, Holder, ValkeyDisk};
-use crate::store::{Ended, Folder, Head, Opened, PlayerSite, Shadow, StoreError, Watch};
+use crate::store::{Ended, Folder, Head, Opened, Shadow, StoreError, Watch};
 
 /// How often it reads the head. A handover waits half of this on average.
 const LOOK_INTERVAL: Duration = Duration::from_millis(40);
@@ -35,20 +36,15 @@ pub struct Standby {
     troubled: bool,
 }
 
-/// Checks Valkey and the player store, and takes on the cluster's secret and certificate.
-pub fn enter(config: &Config, cluster: &Cluster) -> anyhow::Result<Arc<Group>> {
-    #[cfg(feature = "kafka")]
-    config.kafka.iter().try_for_each(crate::runtime::check_kafka)?;
-    let group = Group::connect(cluster)?;
-    share_keys(&config.server, &group)?;
-    // A bad file must show now, and not at a takeover.
-    node::provider(config)?;
-    let group = Arc::new(group);
-    PlayerSite::of(config)?.check(&Folder::of(ValkeyDisk::reading(&group)))?;
-    Ok(group)
-}
-
 impl Standby {
+    /// Checks the configuration and the stores, and takes on the cluster's secret and certificate.
+    pub fn enter(config: &Config, cluster: &Cluster) -> anyhow::Result<Arc<Group>> {
+        let group = Arc::new(Group::connect(cluster)?);
+        share_keys(&config.server, &group)?;
+        Kit::new(config)?.players.check(&Folder::of(ValkeyDisk::reading(&group)))?;
+        Ok(group)
+    }
+
     /// `reached` is where this node's own log ended, if it was the active one and that was rewound.
     pub fn new(group: Arc<Group>, reached: u64) -> Self {
         let (clock, watch) = (Clock::resume(Time::default(), None), Watch::default());
@@ -72,9 +68,10 @@ impl Standby {
                 }
             };
             let (shadow, _) = self.shadow.take().expect("the log was followed to its end");
-            let node = self.take_over(shadow, &holder).and_then(|(opened, recovery)| {
+            let node = self.take_over(shadow, &holder).and_then(|journal| {
                 drop(door);
-                Node::resume(config.clone(), opened, recovery, Some(Arc::clone(&holder)))
+                // Made afresh, since a certificate may have been renewed meanwhile.
+                Node::resume(config.clone(), Kit::new(&config)?, journal, Some(Arc::clone(&holder)))
             });
             match (node, holder.ended()) {
                 (Err(error), Some(why)) if why != Ended::Stopping => {
@@ -120,7 +117,7 @@ impl Standby {
         let (shadow, followed) = match &mut self.shadow {
             Some(following) => following,
             none => {
-                let recovery = node::recovery(config, self.group.number()?)?;
+                let recovery = kit::recovery(config, self.group.number()?)?;
                 let mut shadow =
                     Shadow::load(Folder::of(ValkeyDisk::reading(&self.group)), recovery)?;
                 shadow.follow(head.position)?;
