@@ -112,7 +112,7 @@ fn shards(door: Door) -> Measured {
     let rate = if door.players > 0 { door.rate / 2 } else { door.rate };
     let door = Door { rate, seconds: 2.0 * BRIEF, ..door.brief() };
     let [one, many] = [1, SHARDS].map(|shards| door.measure(Site::new, shards, ""));
-    let ratio = one.cycles_per_cpu_second() / many.cycles_per_cpu_second();
+    let ratio = many.settled_cpu / one.settled_cpu;
     Measured { remarks: vec![format!("{ratio:.2} times the CPU of one shard")], ..many }
 }
 

@@ -27,10 +27,10 @@ pub fn typescript(table: &mut Table, players: usize) {
     };
     std::fs::write(&tokens, (0..players).map(token).collect::<Vec<_>>().join("\n")).unwrap();
     let (script, url) = (format!("{package}/build/load.js"), format!("ws://{}", site.address));
-    let (tokens, seconds) = (tokens.to_str().unwrap(), seconds(10.0).to_string());
-    let mut load = Process::start(&["node", &script, &url, "q0", tokens, &seconds]);
+    let (tokens, seconds) = (tokens.to_str().unwrap(), seconds(10.0));
+    let mut load = Process::start(&["node", &script, &url, "q0", tokens, &seconds.to_string()]);
     load.until_it_says("running");
-    table.row(site.follow(&node, &mut load));
+    table.row(site.follow(&node, &mut load, seconds));
 }
 
 /// `span` is the trace's length in seconds.

@@ -40,5 +40,11 @@ pub fn on_postgres(table: &mut Table, rate: u32) {
         format!("{:.1}% saved when the load ended", 100.0 * saved / (10.0 * results)),
         format!("{in_node:.1} µs in the node and {in_database:.1} in PostgreSQL"),
     ];
-    table.row(Measured { report, cpu: node_cpu + database_cpu, load_cpu, remarks });
+    table.row(Measured {
+        report,
+        cpu: node_cpu + database_cpu,
+        load_cpu,
+        remarks,
+        ..Measured::default()
+    });
 }

@@ -131,16 +131,19 @@ impl Site {
     pub fn measure(&self, flags: &str, usual_seconds: f64) -> Measured {
         let (node, mut load) = (self.start(), self.load(flags, seconds(usual_seconds)));
         let remarks = prepare(&node, &mut load, flags);
-        Measured { remarks, ..self.follow(&node, &mut load) }
+        Measured { remarks, ..self.follow(&node, &mut load, seconds(usual_seconds)) }
     }
 
     /// Follows a load that has just said `running` to its end.
-    pub fn follow(&self, node: &Process, load: &mut Process) -> Measured {
+    pub fn follow(&self, node: &Process, load: &mut Process, seconds: f64) -> Measured {
         let servers = || self.valkey.iter().chain([node]).map(Process::cpu_seconds).sum::<f64>();
         let before = (servers(), load.cpu_seconds());
+        std::thread::sleep(Duration::from_secs_f64(seconds / 4.0));
+        let settled = servers();
         load.until_it_says("finishing");
-        let (cpu, load_cpu) = (servers() - before.0, load.cpu_seconds() - before.1);
-        Measured { report: load.report(), cpu, load_cpu, remarks: Vec::new() }
+        let (end, load_cpu) = (servers(), load.cpu_seconds() - before.1);
+        let (cpu, settled_cpu) = (end - before.0, end - settled);
+        Measured { report: load.report(), cpu, settled_cpu, load_cpu, remarks: Vec::new() }
     }
 }
 

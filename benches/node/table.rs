@@ -17,22 +17,19 @@ pub struct Table {
 }
 
 /// A load's report, and the CPU-seconds spent while its players arrived.
+#[derive(Default)]
 pub struct Measured {
     pub report: Value,
     /// The node's, and that of any server it keeps data in.
     pub cpu: f64,
+    /// The part of that after the first quarter of the run, in which the queues fill.
+    pub settled_cpu: f64,
     pub load_cpu: f64,
     pub remarks: Vec<String>,
 }
 
 pub fn number(figures: &Value, name: &str) -> f64 {
     figures[name].as_f64().unwrap_or_else(|| panic!("no {name} in {figures}"))
-}
-
-impl Measured {
-    pub fn cycles_per_cpu_second(&self) -> f64 {
-        number(&self.report, "matched") / self.cpu
-    }
 }
 
 impl Table {
@@ -52,7 +49,7 @@ impl Table {
         measured.remarks.extend(self.audit(&measured.report));
         let [joins, rate, p50, p99] = ["joins", "joins_per_second", "ack_p50_ms", "ack_p99_ms"]
             .map(|name| number(&measured.report, name));
-        let cycles = measured.cycles_per_cpu_second();
+        let cycles = number(&measured.report, "matched") / measured.cpu;
         println!(
             "{:<20}{rate:>8.0}{p50:>8.1}{p99:>8.1}{cycles:>13.0}{:>11.2}{:>9.1}  {}",
             self.case,

@@ -18,6 +18,8 @@ use crate::wire::journal::Record;
 
 /// The least time between the starts of two syncs. Syncing flat out would cost most of a core.
 const PACE: Duration = Duration::from_millis(1);
+/// How long a busy worker's records wait for those of the others, which start their beats with it.
+const GATHER: Duration = Duration::from_millis(1);
 /// A quiet node writes its clock this often, which bounds the age that a crash takes from a ticket.
 const CLOCK_INTERVAL: Duration = Duration::from_secs(1);
 /// How soon a segment goes once nobody needs it. Looking costs a listing of the directory.
@@ -38,6 +40,8 @@ pub(super) struct Group {
     marks: Vec<(ShardId, u64)>,
     /// The records that concern players, by their places in the batch.
     for_players: Vec<(u32, Record)>,
+    /// Other workers' records are likely to follow.
+    gathers: bool,
 }
 
 impl Group {
@@ -67,11 +71,12 @@ impl Default for Submissions {
 
 impl Submissions {
     /// Empties a worker's group into the next that will be synced.
-    pub fn submit(&self, group: &mut Group) {
+    pub fn submit(&self, group: &mut Group, others_follow: bool) {
         if group.marks.is_empty() {
             return;
         }
         let mut pending = self.pending.lock();
+        pending.gathers |= others_follow;
         let before = pending.batch.count();
         let moved = group.for_players.drain(..).map(|(place, record)| (before + place, record));
         pending.for_players.extend(moved);
@@ -92,8 +97,12 @@ impl Submissions {
         if pending.marks.is_empty() {
             self.arrived.wait_for(&mut pending, CLOCK_INTERVAL);
         }
-        let early = earliest.saturating_duration_since(Instant::now());
+        let mut early = earliest.saturating_duration_since(Instant::now());
+        if pending.gathers {
+            early = early.max(GATHER);
+        }
         MutexGuard::unlocked(&mut pending, || std::thread::sleep(early));
+        pending.gathers = false;
         std::mem::swap(&mut *pending, group);
     }
 }

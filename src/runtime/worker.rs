@@ -213,7 +213,8 @@ impl Worker {
 
     /// Hands records to the journal, questions to the player store, and mail to other workers.
     pub fn flush(&mut self) {
-        self.hub.journal.submit(&mut self.group);
+        let others_follow = self.outboxes.len() > 1 && self.pace.naps_until().is_some();
+        self.hub.journal.submit(&mut self.group, others_follow);
         if !self.queries.is_empty() {
             self.hub.players.ask(&mut self.queries);
         }

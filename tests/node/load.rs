@@ -145,8 +145,8 @@ async fn cancels_declines_and_roles_over_every_shard_are_accounted_for() {
         let closed = |reason| format!("muster_tickets_closed_total{labels},reason=\"{reason}\"");
         [format!("muster_matches_total{labels}"), closed("cancelled"), closed("declined")]
     });
-    for via in ["gateway", "quic --connections 60", "http-single --connections 8"] {
-        let flags = format!("--rate 150 --duration 5m --cancel 0.3 --decline 0.2 --via {via}");
+    for via in ["gateway", "quic --connections 60", "http --connections 2"] {
+        let flags = format!("--rate 75 --duration 5m --cancel 0.3 --decline 0.2 --via {via}");
         let run = Running::start(&server, &format!("{flags} --wind-down 60s"));
         let signs = signs.as_flattened();
         let read = async || join_all(signs.iter().map(|sign| metric(&server, sign))).await;

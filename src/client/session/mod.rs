@@ -10,8 +10,6 @@ mod party;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
 use bytes::BytesMut;
 use foldhash::{HashMap, HashMapExt};
 use prost::Message;
@@ -52,11 +50,18 @@ pub(super) struct Session<T, F> {
     /// The longest request that the node takes from this caller.
     pub max_frame: usize,
     last_id: u64,
-    /// A request with no tag is the session's own.
-    unanswered: BTreeMap<u64, (Request, Option<T>)>,
+    unanswered: HashMap<u64, Asked<T>>,
     tickets: HashMap<String, Following>,
     to_resume: Vec<String>,
     membership: Membership,
+}
+
+struct Asked<T> {
+    /// To send again. A join's players are kept only here, which frees them while they are in the cache.
+    frame: Box<[u8]>,
+    command: Command,
+    /// A request with no tag is the session's own.
+    tag: Option<T>,
 }
 
 enum Following {
@@ -79,7 +84,7 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
             report,
             max_frame: frame::MAX_FRAME,
             last_id: HELLO_ID,
-            unanswered: BTreeMap::new(),
+            unanswered: HashMap::new(),
             tickets: HashMap::with_capacity(expected_tickets),
             to_resume: Vec::new(),
             membership: Membership::default(),
@@ -112,8 +117,10 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
     /// Starts over on a new connection.
     pub fn reconnected(&mut self) {
         self.outbox.clear();
-        self.unanswered.retain(|_, (_, tag)| tag.is_some());
-        self.unanswered.values().for_each(|(request, _)| frame::put(request, &mut self.outbox));
+        for (id, asked) in self.take_callers_requests() {
+            self.outbox.extend_from_slice(&asked.frame);
+            self.unanswered.insert(id, asked);
+        }
         self.reattach();
         let waiting =
             self.tickets.iter().filter(|(_, state)| !matches!(state, Following::Joining(_)));
@@ -124,7 +131,7 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
 
     pub fn receive(&mut self, response: Response) -> Result<(), Error> {
         match (self.unanswered.remove(&response.id), response.body) {
-            (Some((request, tag)), body) => self.answered(request, tag, body),
+            (Some(asked), body) => self.answered(asked, body),
             (None, Some(Body::Notice(notice))) => self.noticed(notice),
             (None, Some(Body::Party(party))) => self.regrouped(party),
             (None, Some(Body::Problem(problem))) => return Err(problem.into()),
@@ -137,7 +144,7 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
 
     /// Fails every unanswered request, and those that were never sent.
     pub fn end(mut self, unsent: impl Iterator<Item = T>, error: Error) {
-        for tag in self.unanswered.into_values().filter_map(|(_, tag)| tag).chain(unsent) {
+        for tag in self.take_callers_requests().filter_map(|(_, asked)| asked.tag).chain(unsent) {
             (self.report)(Event::Answer(tag, Err(error.clone())));
         }
         (self.report)(Event::Ended(error));
@@ -146,8 +153,22 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
     fn put(&mut self, command: Command, tag: Option<T>) {
         self.last_id += 1;
         let request = Request { id: self.last_id, command: Some(command) };
+        let start = self.outbox.len();
         frame::put(&request, &mut self.outbox);
-        self.unanswered.insert(self.last_id, (request, tag));
+        let mut command = request.command.expect("it was made with one");
+        if let Command::Join(ticket) = &mut command {
+            (ticket.players, ticket.queues) = Default::default();
+        }
+        let frame = self.outbox[start..].into();
+        self.unanswered.insert(self.last_id, Asked { frame, command, tag });
+    }
+
+    /// Empties `unanswered`, and gives those that have tags, in the order they were made.
+    fn take_callers_requests(&mut self) -> std::vec::IntoIter<(u64, Asked<T>)> {
+        let mut requests: Vec<_> =
+            self.unanswered.drain().filter(|(_, asked)| asked.tag.is_some()).collect();
+        requests.sort_unstable_by_key(|&(id, _)| id);
+        requests.into_iter()
     }
 
     fn resume_some(&mut self) {
@@ -160,13 +181,12 @@ impl<T, F: FnMut(Event<T>)> Session<T, F> {
         }
     }
 
-    fn answered(&mut self, request: Request, tag: Option<T>, body: Option<Body>) {
+    fn answered(&mut self, Asked { command, tag, .. }: Asked<T>, body: Option<Body>) {
         let answer = match body {
             Some(Body::Problem(problem)) => Err(Error::Refused(problem)),
             Some(body) => Ok(body),
             None => Err(Error::protocol("an answer had no body")),
         };
-        let command = request.command.expect("every request was made with one");
         if concerns_own_party(&command) {
             self.party_answered(&answer, tag.is_none());
         }

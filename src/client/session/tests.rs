@@ -69,7 +69,7 @@ fn every_ticket_is_resumed_though_they_outnumber_the_window() {
     session.tickets.extend((0..count).map(|number| (number.to_string(), Following::Waiting)));
     session.reconnected();
     assert_eq!(sent(&mut session).len(), RESUME_WINDOW);
-    while let Some((&id, _)) = session.unanswered.first_key_value() {
+    while let Some(&id) = session.unanswered.keys().min() {
         feed(&mut session, id, Body::Problem(Code::UnknownTicket.because("")));
     }
     let forgotten = events.try_iter().filter(|event| matches!(event, Event::Forgotten(..)));
