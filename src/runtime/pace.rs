@@ -45,7 +45,7 @@ impl Pace {
         if now < self.next_beat {
             return;
         }
-        self.shedding.end_beat(now, now - self.next_beat >= BEAT, self.activity);
+        self.shedding.end_beat(now, now - self.next_beat, self.activity);
         let mut ahead = 0;
         let needs = self.rounds.iter().map(|round| {
             ahead += round.picks;

@@ -8,9 +8,16 @@ use std::time::Duration;
 
 use crate::model::Time;
 
-/// Some milliseconds of work. It is half of what a gateway may have unanswered, which leaves room for
+/// A beat's fill at first. It is half of what a gateway may have unanswered, which leaves room for
 /// its other requests.
-const REQUESTS_PER_BEAT: usize = 1024;
+const FULL: usize = 1024;
+/// The least fill, so that a worker which is slow for some other reason still takes joins.
+const LEAST_FILL: usize = 64;
+/// A beat this late with a full load is strained.
+const LATE: Duration = Duration::from_millis(4);
+/// The fill shrinks after a beat this late. A client can send only so much for each that it is read,
+/// so long beats would leave it a backlog.
+const TOO_LATE: Duration = Duration::from_millis(25);
 /// Long enough to work off the backlog from a restart or a failover.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// This many unstrained beats in a row end it. Fewer may only be a wait for the journal.
@@ -20,7 +27,8 @@ const CALM_BEATS: u32 = 8;
 pub(super) struct Shedding {
     strained_since: Option<Time>,
     calm_beats: u32,
-    is_on: bool,
+    /// The requests after which a beat refuses joins, once strain has lasted.
+    fill: Option<usize>,
     /// Taken in this beat.
     requests: usize,
     /// Since the node started.
@@ -29,9 +37,9 @@ pub(super) struct Shedding {
 
 impl Shedding {
     /// `activity` counts the beat's packets and commits.
-    pub fn end_beat(&mut self, now: Time, late: bool, activity: usize) {
-        let full = self.requests.max(activity) >= REQUESTS_PER_BEAT;
-        if late && full || self.is_full() {
+    pub fn end_beat(&mut self, now: Time, lateness: Duration, activity: usize) {
+        let full = self.requests.max(activity) >= FULL;
+        if lateness >= LATE && full || self.is_full() {
             self.calm_beats = 0;
             self.strained_since.get_or_insert(now);
         } else if self.calm_beats < CALM_BEATS {
@@ -39,13 +47,19 @@ impl Shedding {
         } else {
             self.strained_since = None;
         }
-        self.is_on = self.strained_since.is_some_and(|since| now - since >= PATIENCE);
+        let has_lasted = self.strained_since.is_some_and(|since| now - since >= PATIENCE);
+        self.fill = has_lasted.then_some(match self.fill {
+            None => FULL,
+            Some(fill) if lateness >= TOO_LATE => LEAST_FILL.max(fill - fill / 8),
+            Some(fill) if self.is_full() => FULL.min(fill + fill / 16),
+            Some(fill) => fill,
+        });
         self.requests = 0;
     }
 
     /// Whether this beat admits no more joins.
     pub fn is_full(&self) -> bool {
-        self.is_on && self.requests >= REQUESTS_PER_BEAT
+        self.fill.is_some_and(|fill| self.requests >= fill)
     }
 
     pub fn count_request(&mut self) {
@@ -58,7 +72,7 @@ mod tests {
     use super::*;
 
     /// Offers `joins` in each of `beats` beats of 20 ms, and returns how many the last admitted.
-    fn offer(state: &mut (Shedding, Time), beats: usize, joins: usize, late: bool) -> usize {
+    fn offer(state: &mut (Shedding, Time), beats: usize, joins: usize, late: Duration) -> usize {
         let ((shedding, now), mut admitted) = (state, 0);
         for _ in 0..beats {
             admitted = 0;
@@ -76,25 +90,32 @@ mod tests {
     fn bursts_are_served_in_full() {
         let state = &mut Default::default();
         for _ in 0..10 {
-            assert_eq!(offer(state, 40, 5000, true), 5000);
-            offer(state, 10, 100, false);
+            assert_eq!(offer(state, 40, 5000, LATE), 5000);
+            offer(state, 10, 100, Duration::ZERO);
         }
     }
 
     #[test]
     fn a_worker_that_keeps_its_beat_or_is_late_with_little_to_do_refuses_nothing() {
-        assert_eq!(offer(&mut Default::default(), 500, 5000, false), 5000);
+        assert_eq!(offer(&mut Default::default(), 500, 5000, Duration::ZERO), 5000);
         let state = &mut Default::default();
-        offer(state, 500, 100, true);
-        assert_eq!(offer(state, 1, 5000, true), 5000);
+        offer(state, 500, 100, LATE);
+        assert_eq!(offer(state, 1, 5000, LATE), 5000);
     }
 
     #[test]
     fn lasting_strain_sheds_until_the_load_falls() {
         let state = &mut Default::default();
-        assert_eq!(offer(state, 60, 5000, true), REQUESTS_PER_BEAT);
-        assert_eq!(offer(state, 60, 5000, false), REQUESTS_PER_BEAT);
-        offer(state, 10, 500, false);
-        assert_eq!(offer(state, 1, 5000, true), 5000);
+        assert_eq!(offer(state, 60, 5000, LATE), FULL);
+        assert_eq!(offer(state, 60, 5000, Duration::ZERO), FULL);
+        offer(state, 10, 500, Duration::ZERO);
+        assert_eq!(offer(state, 1, 5000, LATE), 5000);
+    }
+
+    #[test]
+    fn a_slow_worker_takes_less_in_each_beat_until_it_is_quick_again() {
+        let state = &mut Default::default();
+        assert_eq!(offer(state, 100, 5000, TOO_LATE), LEAST_FILL);
+        assert_eq!(offer(state, 100, 5000, LATE), FULL);
     }
 }

@@ -22,7 +22,7 @@ use super::probe::{DEFAULT_PER_SECOND, Responder};
 use super::session::{HELLO_DEADLINE, SILENCE};
 use super::udp::ReadBuffer;
 use super::{Reception, Session, Socket};
-use crate::model::{SessionId, ShardId};
+use crate::model::{Role, SessionId, ShardId};
 use crate::runtime::Worker;
 use crate::wire::{Encoding, Response};
 use link::Link;
@@ -39,6 +39,9 @@ const STRANGERS_BEFORE_RETRY: usize = 256;
 const MAX_STRANGERS: usize = 8192;
 /// Packets in one send. A burst of more would only overflow the receiver.
 const MAX_SEGMENTS: usize = 32;
+/// The least wait before a player's packet is taken for lost, as in TCP. QUIC's own can be 30 ms,
+/// and then a short stall at either end has every connection send probes, which prolongs it.
+const PATIENCE_WITH_PLAYERS: Duration = Duration::from_millis(200);
 
 pub struct Door {
     reception: Arc<Reception>,
@@ -240,13 +243,18 @@ impl Door {
             }
         }
         let segments = port.socket.max_segments().min(MAX_SEGMENTS);
+        let mut earliest = now;
         while let Some(transmit) =
             link.connection.poll_transmit(now, segments, &mut self.send_buffer)
         {
             port::send(&port.socket, &transmit, &self.send_buffer);
             self.send_buffer.clear();
+            // The packet took every acknowledgement that was owed, so no such timer is put off.
+            if link.session.role() == Some(Role::Player) {
+                earliest = now + PATIENCE_WITH_PLAYERS;
+            }
         }
-        self.timers.set(key, link.connection.poll_timeout(), now);
+        self.timers.set(key, link.connection.poll_timeout().map(|due| due.max(earliest)), now);
         if let Some(farewell) = link.session.farewell() {
             worker.give(port.shard, farewell);
         }
