@@ -40,6 +40,7 @@ const OPTIONAL: &[&str] = &[
     "EventQuery.limit",
     "EventQuery.wait_ms",
     "OverviewQuery.seconds",
+    "QueueInfo.paused",
 ];
 
 const JSON: &str = "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]";

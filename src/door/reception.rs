@@ -14,6 +14,7 @@ use governor::{DefaultKeyedRateLimiter, Quota};
 use super::strangers::Strangers;
 use super::{Address, Auth};
 use crate::config::RateLimit;
+use crate::engine::Directory;
 use crate::model::{Caller, Key, Role, ShardId};
 use crate::runtime::{Hub, Stopped, cut_off};
 use crate::store::Term;
@@ -29,6 +30,7 @@ pub struct Reception {
     pub catalog: ArcSwap<Catalog>,
     closed: AtomicBool,
     term: Option<Arc<Term>>,
+    directory: Option<Arc<Directory>>,
     strangers: Strangers,
     /// By role.
     limiters: [DefaultKeyedRateLimiter<Key>; 4],
@@ -43,14 +45,16 @@ impl Reception {
             catalog: ArcSwap::from_pointee(catalog),
             closed: AtomicBool::new(false),
             term: None,
+            directory: None,
             strangers: Strangers::new(limit.stranger),
             limiters: std::array::from_fn(|role| limiter(rate(role))),
         }
     }
 
-    /// Has it turn new connections away whenever the node's lease has lapsed.
+    /// Has it turn new connections away whenever the node's lease has lapsed, and show pauses.
     pub fn under(self, hub: &Hub) -> Self {
-        Self { term: hub.holder.as_ref().map(|holder| Arc::clone(&holder.term)), ..self }
+        let term = hub.holder.as_ref().map(|holder| Arc::clone(&holder.term));
+        Self { term, directory: Some(Arc::clone(&hub.directory)), ..self }
     }
 
     /// Who a new connection is from, if it may go on.
@@ -121,9 +125,17 @@ impl Reception {
                 Some(Body::Problem(Code::WrongState.because("the token has been given already")))
             }
             Command::Heartbeat(_) => Some(Body::DONE),
-            Command::Catalog(_) => Some(Body::Catalog(Catalog::clone(&self.catalog.load()))),
+            Command::Catalog(_) => Some(Body::Catalog(self.catalog_with_pauses())),
             _ => self.is_closed().then(|| Body::Problem(Stopped.into())),
         }
+    }
+
+    fn catalog_with_pauses(&self) -> Catalog {
+        let mut catalog = Catalog::clone(&self.catalog.load());
+        for queue in &mut catalog.queues {
+            queue.paused = self.directory.as_ref().is_some_and(|node| node.is_paused(&queue.name));
+        }
+        catalog
     }
 
     /// Follows the studio's keys and forgets quiet callers, for as long as it is polled.
@@ -180,6 +192,7 @@ pub fn catalog(hub: &Hub, addresses: &[SocketAddr]) -> Catalog {
         max_party: queue.max_party as u32,
         max_wait_seconds: queue.max_wait.as_secs_f64(),
         ready_check_seconds: queue.ready_check.map(|window| window.as_secs_f64()),
+        paused: false,
     });
     Catalog {
         shards: shards.collect(),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::canvass::Canvass;
-use super::history::{SCALES, Totals};
+use super::history::{SCALES, Scale, Totals};
 use super::home::DEADLINE;
 use super::matches::Match;
 use super::ratings::histogram_of;
@@ -16,8 +16,8 @@ use super::{Origin, Peer, STEWARD, Shard};
 use crate::matcher::Bucket;
 use crate::model::{Provisioner, Ticket, Time};
 use crate::wire::{
-    self, Body, Code, Figures, LongWaiter, Overview, OverviewQuery, QueueOverview, Reason,
-    RecentMatch, RegionOverview,
+    self, Body, Figures, LongWaiter, Overview, OverviewQuery, QueueOverview, Reason, RecentMatch,
+    RegionOverview,
 };
 
 /// Recent matches and longest waiters shown: each list fits beside the other on a screen.
@@ -100,12 +100,8 @@ impl Shard {
     pub(super) fn start_overview(&mut self, origin: Origin, query: &OverviewQuery) -> Served {
         query.queue.as_deref().map(|name| self.rules.find_queue(name)).transpose()?;
         query.region.as_deref().map(|name| self.rules.find_region(name)).transpose()?;
-        let spans = SCALES.map(|scale| scale.step.as_secs() * scale.points);
-        let scale =
-            spans.iter().position(|&span| span >= query.seconds.into()).ok_or_else(|| {
-                Code::TooLarge
-                    .because(format!("history goes back {} seconds", spans[spans.len() - 1]))
-            })?;
+        let reaches = |scale: &Scale| scale.step.as_secs() * scale.points >= query.seconds.into();
+        let scale = SCALES.iter().position(reaches).unwrap_or(SCALES.len() - 1);
         let (last, started) = (SCALES[scale].steps(self.now), self.history.started);
         let first = last.saturating_sub(SCALES[scale].points).max(SCALES[scale].steps(started));
         let draft = Draft {

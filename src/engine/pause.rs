@@ -10,8 +10,8 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 
 use super::request::{Served, Step};
-use super::{Effect, Origin, Peer, STEWARD, Shard};
-use crate::model::{Caller, Date, Placement, Queue};
+use super::{Directory, Effect, Origin, Peer, STEWARD, Shard};
+use crate::model::{Caller, Date, Placement};
 use crate::wire::journal::{Fact, PauseChanged};
 use crate::wire::{Body, Code, Pause, Problem, QueuePause};
 
@@ -27,10 +27,6 @@ impl Pauses {
         self.0.load().get(queue).cloned()
     }
 
-    pub fn holds(&self, queue: &Queue) -> bool {
-        self.0.load().contains_key(&queue.name)
-    }
-
     /// Returns whether the queue was in that state already. Only the steward and recovery call it.
     pub fn apply(&self, change: &PauseChanged, date: Date) -> bool {
         let mut pauses = BTreeMap::clone(&self.0.load());
@@ -41,6 +37,12 @@ impl Pauses {
         };
         self.0.store(Arc::new(pauses));
         before.is_some() == change.paused
+    }
+}
+
+impl Directory {
+    pub fn is_paused(&self, queue: &str) -> bool {
+        self.pauses.0.load().contains_key(queue)
     }
 }
 
@@ -69,12 +71,12 @@ impl Shard {
     }
 
     pub(super) fn is_paused(&self) -> bool {
-        self.directory.pauses.holds(self.rules.queue_of(self.id))
+        self.directory.is_paused(&self.rules.queue_of(self.id).name)
     }
 
     /// Whether every queue that a ticket of this home named is paused.
     pub(super) fn is_held(&self, placement: &Placement) -> bool {
-        let holds = |&queue: &u8| self.directory.pauses.holds(&self.rules.queues[queue as usize]);
+        let holds = |&queue: &u8| self.directory.is_paused(&self.rules.queues[queue as usize].name);
         placement.queues.iter().all(holds)
     }
 

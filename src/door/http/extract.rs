@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::body::Bytes;
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -37,7 +37,7 @@ pub(super) struct Id(pub String);
 /// The query string.
 pub(super) struct Options<T>(pub T);
 
-/// A JSON body, whatever its stated type.
+/// A JSON body, whatever its stated type. An empty one is an object with no keys.
 pub(super) struct Sent<T>(pub T);
 
 impl Bearer {
@@ -128,14 +128,24 @@ impl<T: DeserializeOwned> FromRequest<Context> for Sent<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, context: &Context) -> Result<Self, Problem> {
+        let too_large =
+            || Code::TooLarge.because(format!("a body may have at most {MAX_FRAME} bytes"));
+        // One that is only a little too long is read: closing on unread bytes can lose the answer.
+        if request.body().size_hint().lower() > 2 * MAX_FRAME as u64 {
+            return Err(too_large());
+        }
+        if request.headers().get(header::CONTENT_ENCODING).is_some_and(|name| name != "identity") {
+            return Err(Code::Malformed.because("the body must not be compressed"));
+        }
         match tokio::time::timeout(READ_DEADLINE, Bytes::from_request(request, context)).await {
             // Serde would take a list for an object's values in order.
             Ok(Ok(bytes)) if bytes.trim_ascii_start().starts_with(b"[") => {
                 Err(Code::Malformed.because("invalid type: the body must be an object, not a list"))
             }
+            Ok(Ok(bytes)) if bytes.is_empty() => wire::from_json(b"{}").map(Self),
             Ok(Ok(bytes)) => wire::from_json(&bytes).map(Self),
             Ok(Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
-                Err(Code::TooLarge.because(format!("a body may have at most {MAX_FRAME} bytes")))
+                Err(too_large())
             }
             Ok(Err(rejection)) => Err(Code::Malformed.because(rejection.body_text())),
             Err(_) => Err(Code::Malformed.because("the body did not arrive in time")),

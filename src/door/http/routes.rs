@@ -37,7 +37,9 @@ pub(super) fn router(context: Context) -> Router {
     openapi::with_document(routes)
         .merge(dashboard::routes().merge(upgrade::probe_router()).route_layer(strangers))
         .merge(upgrade::routes())
-        .fallback(async || Code::UnknownRoute.because("there is no such route"))
+        .fallback(async || {
+            Code::UnknownRoute.because("there is no such route: `/openapi.json` lists them")
+        })
         .method_not_allowed_fallback(async || {
             Code::WrongMethod.because("the route does not take this method")
         })

@@ -206,6 +206,7 @@ async fn an_operator_finds_explains_pauses_and_cancels(door: Door) {
     server.restart();
     let mut bob = connect(door, &server, Role::Player, "bob").await;
     assert_eq!(bob.ask(join("bob")).await["code"], "queue_paused");
+    assert_eq!(bob.ask(json!({"catalog": {}})).await["queues"][0]["paused"], true);
     assert_eq!(bob.ask(json!({"overview": {}})).await["code"], "forbidden");
 }
 

@@ -3,6 +3,7 @@
 use muster::model::Role;
 use reqwest::Method;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::harness::{DUEL, Server, eventually};
@@ -118,4 +119,27 @@ async fn behind_a_proxy_strangers_are_told_apart_by_the_address_that_it_adds() {
         eventually(async || (get(path, &chain(rand::random())).await == 429).then_some(())).await;
         assert_eq!(get("/healthz", &chain(0)).await, 200);
     }
+}
+
+#[tokio::test]
+async fn a_body_is_refused_for_its_stated_size_or_encoding_and_may_be_left_out() {
+    let server = Server::start(&format!("{DUEL}ready_check = '1m'"));
+    let token = server.token(Role::Player, "a");
+    let mut stream = TcpStream::connect(server.address).await.unwrap();
+    let head = format!("authorization: Bearer {token}\r\ncontent-length: 3000000");
+    stream
+        .write_all(format!("POST /v1/tickets HTTP/1.1\r\n{head}\r\n\r\n").as_bytes())
+        .await
+        .unwrap();
+    let mut status = [0; 12];
+    stream.read_exact(&mut status).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 413");
+
+    let request = server.request(Method::POST, "/v1/tickets").bearer_auth(&token);
+    let refusal = request.header("content-encoding", "gzip").send().await.unwrap();
+    assert!(refusal.text().await.unwrap().contains("compressed"));
+
+    tokio::join!(server.join("a", 1500.0), server.join("b", 1500.0));
+    server.until("a", "proposed").await;
+    assert_eq!(server.call_as(&token, "POST /v1/tickets/a/accept", Value::Null).await.0, 200);
 }

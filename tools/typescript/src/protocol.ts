@@ -98,6 +98,8 @@ export interface Queue {
   max_party: number;
   max_wait_seconds: number;
   ready_check_seconds?: number;
+  /** An operator has paused it, and it refuses joins. */
+  paused?: boolean;
 }
 
 export interface Datacenter {
