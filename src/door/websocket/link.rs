@@ -1,25 +1,22 @@
 //! One WebSocket connection, and the session on it. Each message is one frame of the session.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 
-use bytes::{Bytes, BytesMut};
+use bytes::{Buf, Bytes};
 use tungstenite::protocol::frame::coding::CloseCode;
 use tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tungstenite::{Error, Message, WebSocket};
 
 use super::Arrival;
+use super::buffers::Buffers;
 use super::transport::{Socket, Transport};
 use crate::door::tcp::Permit;
 use crate::door::{Reception, Session};
 use crate::model::{SessionId, ShardId};
 use crate::runtime::Worker;
-use crate::wire::{Encoding, frame};
 
 /// Holds a usual request. The library's default would be most of a connection's memory.
 const READ_BUFFER: usize = 1 << 10;
-/// Responses are written in pieces of about a TLS record, so that the rest stay in the session's
-/// outbox, which has a bound.
-const WRITE_BUFFER: usize = 16 << 10;
 
 pub(super) struct Link {
     websocket: WebSocket<Transport>,
@@ -46,8 +43,7 @@ enum Phase {
 impl Link {
     pub fn new(arrival: Arrival, id: SessionId) -> Self {
         let Arrival { transport, early, encoding, shard, address, permit } = arrival;
-        let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER);
-        let config = Some(config.write_buffer_size(WRITE_BUFFER));
+        let config = Some(WebSocketConfig::default().read_buffer_size(READ_BUFFER));
         Self {
             websocket: WebSocket::from_partially_read(transport, early, Role::Server, config),
             session: Session::new(id, encoding, address),
@@ -107,17 +103,16 @@ impl Link {
     }
 
     /// Sends responses as far as the socket takes them, and closes after the last.
-    pub fn write(&mut self) {
+    pub fn write(&mut self, buffers: &mut Buffers) {
         if self.phase == Phase::Open {
-            let outcome = self.try_write();
+            let outcome = self.try_write(buffers);
             self.blocked = outcome.as_ref().is_err_and(would_block);
             if (outcome.is_err() && !self.blocked) || self.session.is_clogged() {
                 self.abort();
             }
         }
         if self.phase != Phase::Open || self.session.outbox.is_empty() {
-            // An idle connection holds no buffer.
-            self.session.outbox = BytesMut::new();
+            buffers.take_back(&mut self.session.outbox);
         }
     }
 
@@ -145,17 +140,14 @@ impl Link {
         self.session.end();
     }
 
-    fn try_write(&mut self) -> Result<(), Error> {
+    fn try_write(&mut self, buffers: &mut Buffers) -> Result<(), Error> {
         if self.blocked {
             self.websocket.flush()?;
         }
-        while self.websocket.can_write()
-            && let Some(frame) = frame::take(&mut self.session.outbox)
-        {
-            self.websocket.write(match self.session.encoding() {
-                Encoding::Protobuf => Message::Binary(frame.freeze()),
-                Encoding::Json => Message::Text(frame.try_into()?),
-            })?;
+        while self.websocket.can_write() && !self.session.outbox.is_empty() {
+            let (piece, taken) = buffers.next_piece(&self.session.outbox, self.session.encoding());
+            self.websocket.get_mut().write_all(piece)?;
+            self.session.outbox.advance(taken);
         }
         if self.session.is_over() {
             self.websocket

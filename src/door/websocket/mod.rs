@@ -4,6 +4,7 @@
 //! then on the worker drives it from its own pass, as it does QUIC: no task, lock or channel lies
 //! between a socket and its shard.
 
+mod buffers;
 mod gate;
 mod link;
 mod transport;
@@ -18,6 +19,7 @@ use mio::{Events, Interest, Poll, Registry, Token};
 use slab::Slab;
 use tungstenite::protocol::frame::coding::CloseCode;
 
+use buffers::Buffers;
 use gate::Arrival;
 pub use gate::Gate;
 
@@ -42,6 +44,7 @@ pub struct Door {
     sessions: HashMap<SessionId, usize>,
     /// The links that something has happened to since they last sent.
     touched: Vec<usize>,
+    buffers: Buffers,
     next_review: Instant,
 }
 
@@ -65,6 +68,7 @@ impl Door {
             links: Slab::new(),
             sessions: HashMap::default(),
             touched: Vec::new(),
+            buffers: Buffers::default(),
             next_review: Instant::now(),
         })
     }
@@ -101,7 +105,10 @@ impl Door {
     /// Takes a response, if its session is here.
     pub fn deliver(&mut self, session: SessionId, response: &Response) {
         if let Some(&key) = self.sessions.get(&session) {
-            self.touch(key).session.deliver(response);
+            self.touch(key);
+            let session = &mut self.links[key].link.session;
+            self.buffers.lend(&mut session.outbox);
+            session.deliver(response);
         }
     }
 
@@ -109,7 +116,7 @@ impl Door {
     pub fn send(&mut self, worker: &mut Worker) {
         self.touched.retain(|&key| {
             let Slot { link, touched, .. } = &mut self.links[key];
-            link.write();
+            link.write(&mut self.buffers);
             if let Some(farewell) = link.session.farewell() {
                 worker.give(link.shard, farewell);
             }

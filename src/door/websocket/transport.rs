@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::net::Shutdown;
 
+use bytes::{Buf, Bytes};
 use mio::event::Event;
 use mio::net::TcpStream;
 use rustls::ServerConnection;
@@ -16,6 +17,8 @@ const BYTES_PER_PASS: usize = 64 << 10;
 pub(super) struct Transport {
     pub socket: Socket,
     tls: Option<ServerConnection>,
+    /// Without TLS, what the socket had no room for. TLS keeps its own.
+    unsent: Bytes,
 }
 
 pub(super) struct Socket {
@@ -34,12 +37,14 @@ impl Transport {
         let (stream, tls) = match stream {
             Either::Left(plain) => (plain, None),
             Either::Right(encrypted) => {
-                let (plain, tls) = encrypted.into_inner();
+                let (plain, mut tls) = encrypted.into_inner();
+                tls.set_buffer_limit(None);
                 (plain, Some(tls))
             }
         };
         let stream = TcpStream::from_std(stream.into_std()?);
-        Ok(Self { socket: Socket { stream, readable: true, finished: false, taken: 0 }, tls })
+        let socket = Socket { stream, readable: true, finished: false, taken: 0 };
+        Ok(Self { socket, tls, unsent: Bytes::new() })
     }
 
     /// Says that nothing more will be sent.
@@ -80,7 +85,11 @@ impl Write for Socket {
     }
 
     fn write_vectored(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-        self.stream.write_vectored(slices)
+        match slices {
+            // This is `send`, which skips the file layer that `writev` goes through.
+            [only] => self.stream.write(only),
+            _ => self.stream.write_vectored(slices),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -96,17 +105,28 @@ impl Read for Transport {
 }
 
 impl Write for Transport {
+    /// Takes all of the bytes or none, so that no two frames mix. It holds at most one write's worth.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // With nothing left over, TLS always has room for some of the bytes.
         self.flush()?;
-        match &mut self.tls {
-            Some(tls) => tls.writer().write(bytes),
-            None => self.socket.write(bytes),
+        if let Some(tls) = &mut self.tls {
+            tls.writer().write_all(bytes)?;
+        } else {
+            let sent = match self.socket.write(bytes) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+                sent => sent?,
+            };
+            self.unsent = Bytes::copy_from_slice(&bytes[sent..]);
         }
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let Some(tls) = &mut self.tls else { return Ok(()) };
-        rustls::Stream::new(tls, &mut self.socket).flush()
+        if let Some(tls) = &mut self.tls {
+            return rustls::Stream::new(tls, &mut self.socket).flush();
+        }
+        while !self.unsent.is_empty() {
+            self.unsent.advance(self.socket.write(&self.unsent)?);
+        }
+        Ok(())
     }
 }
