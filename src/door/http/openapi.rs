@@ -38,8 +38,15 @@ fn complete(mut api: Value) -> Value {
         let schema = json!({"$ref": "#/components/schemas/HttpProblem"});
         json!({"description": description, "content": {"application/problem+json": {"schema": schema}}})
     };
+    let components = json!({"components": api["components"]});
     for (path, item) in api["paths"].as_object_mut().into_iter().flatten() {
         for (_, operation) in item.as_object_mut().into_iter().flatten() {
+            // An empty body is an object with no keys, which will do if none is required.
+            if let Some(body) = operation.get_mut("requestBody") {
+                let name = body.pointer("/content/application~1json/schema/$ref");
+                let schema = name.and_then(|name| components.pointer(&name.as_str()?[1..]));
+                body["required"] = schema.is_none_or(|it| it.get("required").is_some()).into();
+            }
             let responses = &mut operation["responses"];
             responses["4XX"] = problem("The request was refused");
             responses["503"] = problem("The node is stopping or has stalled");
