@@ -198,7 +198,11 @@ export class Client {
   }
 
   #probe({ datacenters }: Pick<Catalog, "datacenters">): Promise<Latency> {
-    return measureLatency(datacenters, this.#link.url.protocol, this.#options.WebSocket ?? WebSocket);
+    return measureLatency(
+      datacenters,
+      this.#link.url.protocol,
+      this.#options.WebSocket ?? WebSocket,
+    );
   }
 
   #keepMeasuring(ticket: Ticket): void {
