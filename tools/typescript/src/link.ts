@@ -40,6 +40,9 @@ const HEARTBEAT_MS = 5000;
 /** Pauses are cut short at random, so that a restarted node's clients do not return together. */
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
+const BUSY = ["overloaded", "unavailable"];
+/** It outlasts a drain and a restart. */
+const BUSY_PATIENCE_MS = 30_000;
 
 export class Link {
   /** The nodes of one group. The one that is in use, or is to be tried next, comes first. */
@@ -83,8 +86,26 @@ export class Link {
     }
   }
 
-  /** Resolves to the `key` of the answer. */
+  /** Resolves to the `key` of the answer. A node that is overloaded or stopping is asked again. */
   async ask<Key extends keyof Response>(
+    command: object,
+    key: Key,
+  ): Promise<NonNullable<Response[Key]>> {
+    const deadline = performance.now() + BUSY_PATIENCE_MS;
+    for (;;) {
+      try {
+        return await this.#askOnce(command, key);
+      } catch (error) {
+        const busy = error instanceof MusterError && BUSY.includes(error.code);
+        if (!busy || error.retryAfterMs === undefined) throw error;
+        const pause = error.retryAfterMs * (1 + Math.random());
+        if (performance.now() + pause > deadline) throw error;
+        await sleep(pause);
+      }
+    }
+  }
+
+  async #askOnce<Key extends keyof Response>(
     command: object,
     key: Key,
   ): Promise<NonNullable<Response[Key]>> {

@@ -109,3 +109,14 @@ test("a party's member is handed the leader's ticket", PATIENCE, async (t) => {
   const ticket = await ada.playAsParty("coop");
   assert.deepEqual(await (await handed).matched(), await ticket.matched());
 });
+
+test("a join that finds the node overloaded is sent again", PATIENCE, async (t) => {
+  const node = await Node.start(t, `max_waiting = 1\n${DUEL}`);
+  const [ada, bob] = [await node.connect("ada"), await node.connect("bob")];
+  const first = await ada.play("duel", { latency: {} });
+  const second = bob.play("duel", { latency: {} });
+  // Requests are served in order, so the join has been refused by the time that this is answered.
+  await bob.record();
+  await first.cancel();
+  assert.equal((await second).status?.state, "queued");
+});
