@@ -86,7 +86,10 @@ pub async fn provision(
                     hub.post(shard, Input::Reply(attempt, Reply::Failed));
                 } else if busy.insert(attempt) {
                     let (provider, hub) = (Arc::clone(&provider), Arc::clone(hub));
-                    calls.spawn(async move { (shard, attempt, provider.carry_out(&order, &hub).await) });
+                    calls.spawn(async move {
+                        let call = provider.carry_out(&order, &hub);
+                        (shard, attempt, hub.clock.while_running(call).await)
+                    });
                 }
             }
             Some(Ok((shard, attempt, reply))) = calls.join_next() => {

@@ -162,7 +162,7 @@ impl Standby {
                 "the log in Valkey was rewound: acknowledged records are lost"
             );
             opened.appender.skip_to(reached + UNSEEN_POSITIONS)?;
-            holder.count_rewind();
+            holder.note_rewind();
         }
         recovery.join_cluster(&holder.lost_players()?);
         Ok((opened, recovery))

@@ -7,6 +7,7 @@ use super::Address;
 use crate::config::Cluster;
 use crate::store::Head;
 
+const KEYS: &str = "muster:keys";
 const GROUPS: &str = "muster:groups";
 
 pub struct Group {
@@ -14,6 +15,8 @@ pub struct Group {
     pub settings: Cluster,
     /// For reading. There are as many as threads have read at once.
     idle: Mutex<Vec<Connection>>,
+    /// What this node has agreed on with the others, by name.
+    agreed: Mutex<Vec<(String, String)>>,
 }
 
 impl Group {
@@ -21,7 +24,12 @@ impl Group {
     pub fn connect(settings: &Cluster) -> anyhow::Result<Self> {
         let address = Address::new(settings)?;
         address.check()?;
-        Ok(Self { address, settings: settings.clone(), idle: Mutex::default() })
+        Ok(Self {
+            address,
+            settings: settings.clone(),
+            idle: Mutex::default(),
+            agreed: Mutex::default(),
+        })
     }
 
     pub fn head(&self) -> RedisResult<Head> {
@@ -35,7 +43,12 @@ impl Group {
             if let Some(number) = redis::cmd("HGET").arg(GROUPS).arg(name).query(connection)? {
                 return Ok(number);
             }
-            let next: u64 = redis::cmd("INCR").arg("muster:last-group").query(connection)?;
+            // A repair brings back a group's number, and not the counter.
+            let taken: Vec<u64> = redis::cmd("HVALS").arg(GROUPS).query(connection)?;
+            let mut next = 0;
+            while next == 0 || taken.contains(&next) {
+                next = redis::cmd("INCR").arg("muster:last-group").query(connection)?;
+            }
             let mut claim = redis::pipe();
             claim.hset_nx(GROUPS, name, next).ignore().hget(GROUPS, name);
             claim.query(connection).map(|(number,)| number)
@@ -44,10 +57,19 @@ impl Group {
 
     /// The first value that any node offered under this name.
     pub fn agree_on(&self, name: &str, offer: &str) -> RedisResult<String> {
-        const KEYS: &str = "muster:keys";
         let mut offered = redis::pipe();
         offered.hset_nx(KEYS, name, offer).ignore().hget(KEYS, name);
-        self.with_connection(|connection| offered.query(connection)).map(|(value,)| value)
+        let (value,): (String,) = self.with_connection(|connection| offered.query(connection))?;
+        self.agreed.lock().push((name.to_owned(), value.clone()));
+        Ok(value)
+    }
+
+    /// For a Valkey that has gone back in time, so that the next new node gets the same values.
+    pub(super) fn offer_again(&self) -> RedisResult<()> {
+        let mut offers = redis::pipe();
+        self.agreed.lock().iter().for_each(|(name, value)| _ = offers.hset_nx(KEYS, name, value));
+        self.reconnect();
+        if offers.is_empty() { Ok(()) } else { self.with_connection(|open| offers.exec(open)) }
     }
 
     pub(super) fn key(&self, part: &str) -> String {

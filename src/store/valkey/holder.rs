@@ -122,8 +122,12 @@ impl Holder {
         Ok(players(&lost).collect())
     }
 
-    pub fn count_rewind(&self) {
+    /// Counts it, and puts back what is kept beside the log.
+    pub fn note_rewind(&self) {
         self.rewinds.fetch_add(1, Ordering::Relaxed);
+        if let Err(error) = self.group.offer_again() {
+            tracing::warn!(%error, "cannot put the cluster's secret and certificate back");
+        }
     }
 
     /// An id that no other file has had.
@@ -202,7 +206,7 @@ impl Holder {
                         steps,
                         "the log in Valkey was rewound, and is being repaired"
                     );
-                    self.count_rewind();
+                    self.note_rewind();
                 }
             }
         }

@@ -90,6 +90,8 @@ async fn a_valkey_that_comes_back_empty_is_filled_again() {
     assert!(valkey.launch(&[]));
     first.read_log_until("being repaired").unwrap();
     eventually(async || (first.join("later", 9e3).await.0 < 300).then_some(())).await;
+    let secret = std::fs::read_to_string(first.data_dir().join("secret")).unwrap();
+    assert_eq!(valkey.ask::<String>(&["HGET", "muster:keys", "secret"]), secret);
     first.kill();
     ready(&second).await;
     assert_eq!(second.status("kept").await["state"], "queued");
