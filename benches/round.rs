@@ -37,7 +37,7 @@ fn time(bencher: Bencher, config: &str, count: usize, draw: crowd::Draw, least: 
     let mut index = Index::default();
     crowd::listings(&rules, count, draw).into_iter().for_each(|listing| index.insert(listing));
     let snapshot = Snapshot {
-        now: Time::from_seconds(0.5),
+        now: Time::from_seconds(crowd::SECONDS),
         queue: rules.queues[0].clone(),
         sites: rules.regions[0].sites,
         buckets: index.snapshot(),

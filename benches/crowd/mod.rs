@@ -14,6 +14,9 @@ use rand_distr::Normal;
 /// Shares of tickets by party size, typical of a 5v5 game.
 const PARTY_MIX: [f64; 5] = [76.0, 14.0, 5.0, 2.0, 3.0];
 
+/// How long the tickets took to arrive. After a stall this long, every format wants to match them.
+pub const SECONDS: f64 = 60.0;
+
 /// A ticket's party size and rating, given its number.
 pub type Draw = fn(&mut StdRng, usize) -> (usize, f64);
 
@@ -22,7 +25,7 @@ pub fn typical(rng: &mut StdRng, _: usize) -> (usize, f64) {
     (size, rng.sample(Normal::new(1500.0, 350.0).unwrap()))
 }
 
-/// Tickets in the first queue, all of which joined in the first half second.
+/// Tickets in the first queue, which joined at an even rate.
 pub fn listings(rules: &Rules, count: usize, draw: Draw) -> Vec<Listing> {
     let (queue, mut rng) = (&rules.queues[0], StdRng::seed_from_u64(1));
     let listing = |number| {
@@ -33,7 +36,7 @@ pub fn listings(rules: &Rules, count: usize, draw: Draw) -> Vec<Listing> {
         let mut players: Vec<_> = (0..size.min(queue.max_party)).map(player).collect();
         players[1..].iter_mut().for_each(|friend| friend.roles.clear());
         let request = wire::Ticket { id: format!("t{number}"), players, ..Default::default() };
-        let joined = Time::from_seconds(0.5 * number as f64 / count as f64);
+        let joined = Time::from_seconds(SECONDS * number as f64 / count as f64);
         let ticket = Ticket::new(&request, Key::of(&request.id), joined, (ShardId(0), 0), rules);
         Listing::new(Arc::new(ticket), queue)
     };

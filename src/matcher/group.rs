@@ -2,15 +2,16 @@
 
 use std::iter::repeat_n;
 
+use super::Roles;
 use super::backfill::Vacancy;
 use super::balance::Balance;
 use super::casting::{Casting, Mark};
 use super::load::Load;
 use super::packing::Packing;
 use super::pool::Pool;
+use super::sieve::Welcome;
 use super::vetoes::Vetoes;
-use super::{Listing, Roles};
-use crate::model::{Queue, Scale};
+use crate::model::{Choices, Scale};
 
 /// Teams on which a party tries its roles before the other parties are moved.
 const TEAMS_TRIED: usize = 4;
@@ -26,9 +27,11 @@ pub struct Group {
     /// Used if the queue has roles.
     casting: Casting,
     marks: Vec<Mark>,
-    /// Used if `picky`.
+    /// Used if the pool has a sieve, unless `reads_tickets`.
+    welcome: Welcome,
+    /// Used if `reads_tickets`: for a running match, and in a picky pool with no sieve.
     vetoes: Vetoes,
-    picky: bool,
+    reads_tickets: bool,
     balance: Balance,
 }
 
@@ -47,8 +50,16 @@ pub struct Seat {
 }
 
 impl Group {
+    pub fn start_round(&mut self, pool: &Pool) {
+        self.places.clear();
+        self.welcome.start_round(if pool.sieve.is_some() { pool.entries.len() } else { 0 });
+    }
+
     pub fn reset(&mut self, scale: Scale, vacancy: Option<&Vacancy>, pool: &Pool) {
         let queue = pool.queue;
+        if let Some(sieve) = pool.sieve.as_ref().filter(|_| !self.reads_tickets) {
+            self.places.iter().for_each(|&at| self.welcome.pop(at, sieve));
+        }
         self.places.clear();
         self.marks.clear();
         self.teams = scale.teams;
@@ -60,8 +71,8 @@ impl Group {
         if !queue.format.roles.is_empty() {
             self.casting.reset(&queue.format.roles, scale.teams, &self.seated);
         }
-        self.picky = pool.picky || vacancy.is_some();
-        if self.picky {
+        self.reads_tickets = (pool.picky && pool.sieve.is_none()) || vacancy.is_some();
+        if self.reads_tickets {
             self.vetoes.reset(vacancy, &queue.format);
         }
     }
@@ -80,10 +91,16 @@ impl Group {
     }
 
     /// False if a veto keeps the ticket out, or its roles are known to be taken.
-    pub fn admits(&self, listing: &Listing, queue: &Queue) -> bool {
-        let no_room = || self.casting.has_no_room_for(&listing.ticket.choices(0, queue));
-        (!self.casting.has_full_roles() || !no_room())
-            && (!self.picky || self.vetoes.admits(&listing.ticket, &queue.format))
+    pub fn admits(&self, at: usize, pool: &Pool) -> bool {
+        if self.casting.has_full_roles()
+            && pool.choices(at).iter().any(|member| self.casting.has_no_room_for(member))
+        {
+            false
+        } else if self.reads_tickets {
+            self.vetoes.admits(&pool.entries[at].listing.ticket, &pool.queue.format)
+        } else {
+            pool.sieve.as_ref().is_none_or(|sieve| self.welcome.admits(at, sieve))
+        }
     }
 
     /// Adds a ticket that the group admits.
@@ -94,14 +111,16 @@ impl Group {
         }
         if !queue.format.roles.is_empty() {
             let mark = self.casting.mark();
-            if !self.cast(listing, pool) {
+            if !self.cast(pool.choices(at), pool) {
                 self.packing.pop();
                 return Err(Misfit::Rules);
             }
             self.marks.push(mark);
         }
-        if self.picky {
+        if self.reads_tickets {
             self.vetoes.push(&listing.ticket, &queue.format);
+        } else if let Some(sieve) = &pool.sieve {
+            self.welcome.push(at, sieve);
         }
         self.places.push(at);
         Ok(())
@@ -113,22 +132,22 @@ impl Group {
         if let Some(mark) = self.marks.pop() {
             self.casting.undo(mark);
         }
-        if self.picky {
+        if self.reads_tickets {
             self.vetoes.pop(&pool.entries[at].listing.ticket);
+        } else if let Some(sieve) = &pool.sieve {
+            self.welcome.pop(at, sieve);
         }
     }
 
     /// Finds roles for the ticket that was packed last. A failure changes nothing.
-    fn cast(&mut self, listing: &Listing, pool: &Pool) -> bool {
+    fn cast(&mut self, members: &[Choices], pool: &Pool) -> bool {
         let (casting, packing) = (&mut self.casting, &self.packing);
-        let choices = |member| listing.ticket.choices(member, pool.queue);
-        if listing.size == 1 {
-            return casting.push(choices(0), None);
+        if let [alone] = members {
+            return casting.push(*alone, None);
         }
         let (mark, packed) = (casting.mark(), packing.last_team());
         let join = |casting: &mut Casting, team| {
-            let mut members = 0..listing.size.into();
-            let joined = members.all(|member| casting.push(choices(member), Some(team)));
+            let joined = members.iter().all(|&member| casting.push(member, Some(team)));
             if !joined {
                 casting.undo(mark);
             }

@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 const WORD: usize = u64::BITS as usize;
 
+#[derive(Default)]
 pub struct Lane {
     places: SmallVec<[u64; 4]>,
     /// A bit for each word of `places` that is not empty.

@@ -46,9 +46,11 @@ impl Load {
         };
         for (member, &role) in roles.iter().enumerate() {
             load.lineup = load.lineup + Lineup::one(role);
-            // The listing's rating is for everyone's favourite role.
-            load.rating +=
-                ticket.rating(member, queue, Some(role)) - ticket.rating(member, queue, None);
+            if ticket.wishes.as_ref().is_some_and(|wishes| wishes.has_role_ratings()) {
+                // The listing's rating is for everyone's favourite role.
+                load.rating +=
+                    ticket.rating(member, queue, Some(role)) - ticket.rating(member, queue, None);
+            }
         }
         load
     }

@@ -2,9 +2,10 @@
 //! `docs/matching.md` is the manual.
 //!
 //! - `pool` holds a round's tickets, and `round` decides which of them get to start a search.
-//! - `search` gathers one match. It asks `terms` about bands, `vetoes` about company, `packing`
-//!   about parties and `casting` about roles, and has `balance` split the teams.
-//! - `outlook` and `rematch` are all that is remembered from round to round.
+//! - `search` gathers one match. It asks `terms` about bands, `sieve` or `vetoes` about company,
+//!   `packing` about parties and `casting` about roles, and has `balance` split the teams.
+//! - `outlook` and `huddle` say what waiting on would cost, under the adaptive policy.
+//! - `outlook`, `news` and `rematch` are all that is remembered from round to round.
 //!
 //! The same snapshots always give the same proposals. The matcher only proposes: its snapshot may
 //! be stale, so the shard claims the tickets and asks [`validate`] about their current data.
@@ -14,9 +15,11 @@ mod backfill;
 mod balance;
 mod casting;
 mod group;
+mod huddle;
 mod index;
 mod lane;
 mod load;
+mod news;
 mod outlook;
 mod packing;
 mod pool;
@@ -24,6 +27,7 @@ mod prospects;
 mod rematch;
 mod round;
 mod search;
+mod sieve;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -84,6 +88,7 @@ pub type Roles = SmallVec<[u8; 16]>;
 /// The matcher of one shard.
 #[derive(Default)]
 pub struct Matcher {
+    news: news::News,
     outlook: outlook::Outlook,
     recent: rematch::Recent,
     search: search::Search,

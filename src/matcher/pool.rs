@@ -5,9 +5,10 @@
 
 use super::lane::Lane;
 use super::rematch::LastMatch;
+use super::sieve::Sieve;
 use super::terms::Terms;
 use super::{Listing, Snapshot, vetoes};
-use crate::model::{Label, Queue, Sites, Time};
+use crate::model::{Choices, Label, Queue, Sites, Time};
 
 pub struct Entry<'a> {
     pub listing: &'a Listing,
@@ -18,12 +19,22 @@ pub struct Entry<'a> {
     pub waited: f64,
     /// Under the adaptive policy, what each player can expect to pay by waiting on.
     pub worth: f64,
+    /// The same for a ticket like it that has just joined, and has no deadline.
+    pub usual: f64,
+    /// Tickets of one kind are about as hard to seat.
+    pub kind: u8,
+    /// Whether it times out before the next round.
+    pub last_round: bool,
+    /// Whether it is cause to search near it again.
+    pub is_news: bool,
     /// Whether it is worth so much that it should search both ways for those who will have it.
     pub urgent: bool,
     /// Whether it starts no search in this round. Others may still pick it.
     pub resting: bool,
     pub last_match: LastMatch,
     size: u8,
+    /// Where its members start among the pool's choices.
+    choices: u32,
 }
 
 pub struct Pool<'a> {
@@ -38,6 +49,12 @@ pub struct Pool<'a> {
     pub picky: bool,
     /// Each party size that occurs, with its free entries.
     pub lanes: Vec<(usize, Lane)>,
+    /// The free entries of every size.
+    pub free: Lane,
+    /// The vetoes of a picky pool that is open, if they fit one.
+    pub sieve: Option<Sieve>,
+    /// Every member's roles, once a pool with roles is open.
+    choices: Vec<Choices>,
 }
 
 impl Entry<'_> {
@@ -54,8 +71,9 @@ impl<'a> Pool<'a> {
     pub fn new(snapshot: &'a Snapshot, fresh_from: Time) -> Self {
         let Snapshot { queue, vacancies, .. } = snapshot;
         let sites = vacancies.iter().fold(snapshot.sites.0, |all, one| all | one.sites().0);
-        let (entries, fresh, lanes) = Default::default();
-        let mut pool = Self { queue, sites: Sites(sites), entries, fresh, picky: false, lanes };
+        let (entries, fresh, picky, lanes, free, sieve, choices) = Default::default();
+        let mut pool =
+            Self { queue, sites: Sites(sites), entries, fresh, picky, lanes, free, sieve, choices };
         let (widest, fewest) = (queue.rating_band.max(), queue.fewest_players());
         let mut asking: Vec<f64> = vacancies.iter().map(|vacancy| vacancy.ratings.0).collect();
         asking.sort_unstable_by(|a, b| b.total_cmp(a));
@@ -91,6 +109,7 @@ impl<'a> Pool<'a> {
         let (queue, now) = (self.queue, snapshot.now);
         let listings = snapshot.buckets[bucket..].iter().flat_map(|bucket| bucket.iter());
         let earliest = Time(now.0.saturating_sub(queue.max_wait.as_micros() as u64));
+        let expiring = Time((now + queue.tick).0.saturating_sub(queue.max_wait.as_micros() as u64));
         self.entries.reserve(length);
         for listing in listings.skip(place).take(length) {
             let terms = Terms::of(listing, queue, self.sites, now);
@@ -102,10 +121,15 @@ impl<'a> Pool<'a> {
                     class: Label::default(),
                     waited: now.seconds_since(listing.joined),
                     worth: 0.0,
+                    usual: 0.0,
+                    kind: 0,
+                    last_round: listing.joined < expiring,
+                    is_news: true,
                     urgent: false,
                     resting: false,
                     last_match: LastMatch::default(),
                     size: listing.size,
+                    choices: 0,
                 });
             }
         }
@@ -148,7 +172,9 @@ impl<'a> Pool<'a> {
     /// Makes every entry free. A round that will search for nothing need not.
     pub fn open(&mut self) {
         let len = self.entries.len();
+        self.free = Lane::new(len);
         for (at, entry) in self.entries.iter().enumerate() {
+            self.free.insert(at);
             let known = self.lanes.iter().position(|lane| lane.0 == entry.size());
             let lane = known.unwrap_or_else(|| {
                 self.lanes.push((entry.size(), Lane::new(len)));
@@ -156,6 +182,19 @@ impl<'a> Pool<'a> {
             });
             self.lanes[lane].1.insert(at);
         }
+        self.sieve = self.picky.then(|| Sieve::new(&self.entries, &self.queue.format)).flatten();
+        if !self.queue.format.roles.is_empty() {
+            for entry in &mut self.entries {
+                entry.choices = self.choices.len() as u32;
+                let choices = |member| entry.listing.ticket.choices(member, self.queue);
+                self.choices.extend((0..entry.size()).map(choices));
+            }
+        }
+    }
+
+    /// The roles that each member of an entry takes, in a queue that has roles.
+    pub fn choices(&self, at: usize) -> &[Choices] {
+        &self.choices[self.entries[at].choices as usize..][..self.entries[at].size()]
     }
 
     /// How far an entry is from a rating in a class. Infinite if it is in another, or there is none.
@@ -190,10 +229,11 @@ impl<'a> Pool<'a> {
     }
 
     pub fn is_free(&self, at: usize) -> bool {
-        self.lanes.iter().any(|(_, lane)| lane.contains(at))
+        self.free.contains(at)
     }
 
     pub fn take(&mut self, at: usize) {
+        self.free.remove(at);
         self.lanes.iter_mut().for_each(|(_, lane)| lane.remove(at));
     }
 }

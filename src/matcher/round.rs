@@ -7,6 +7,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hint::black_box;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -15,8 +16,11 @@ use super::backfill::Vacancy;
 use super::balance::HAND;
 use super::pool::Pool;
 use super::search::{Aim, Found, Quest, Start};
-use super::{Kind, Matcher, Pick, Proposal, Snapshot, vetoes};
+use super::{Kind, Matcher, Pick, Proposal, Snapshot, huddle, vetoes};
 use crate::model::{Band, Label, Scale, Time};
+
+/// News this many places beyond a seed's nearest neighbours can still change what it finds.
+const NEAR: usize = 2;
 
 struct Round<'a> {
     matcher: &'a mut Matcher,
@@ -29,7 +33,7 @@ struct Round<'a> {
 }
 
 pub fn play(matcher: &mut Matcher, snapshot: &Snapshot) -> Vec<Proposal> {
-    let mut round = Round::new(matcher, snapshot);
+    let Some(mut round) = Round::new(matcher, snapshot) else { return Vec::new() };
     let (seats, format) = (snapshot.queue.seats(), &snapshot.queue.format);
     let seeds = match round.wait_price {
         Some(_) => round.promising(seats),
@@ -39,22 +43,23 @@ pub fn play(matcher: &mut Matcher, snapshot: &Snapshot) -> Vec<Proposal> {
     let overdue = fallback.map_or_else(Vec::new, |after| {
         round.oldest_first(|at| round.pool.entries[at].listing.joined + after <= snapshot.now)
     });
-    if seeds.is_empty() && overdue.is_empty() && snapshot.vacancies.is_empty() {
-        return Vec::new();
+    if !seeds.is_empty() || !overdue.is_empty() || !snapshot.vacancies.is_empty() {
+        round.open();
+        snapshot.vacancies.iter().for_each(|vacancy| round.backfill(vacancy));
+        match round.wait_price {
+            Some(wait_price) => round.save_most(&seeds, wait_price),
+            None => round.serve_in_turn(&seeds),
+        }
+        overdue.iter().for_each(|&seed| round.fall_back(seed));
     }
-    round.open();
-    snapshot.vacancies.iter().for_each(|vacancy| round.backfill(vacancy));
-    match round.wait_price {
-        Some(wait_price) => round.save_most(&seeds, wait_price),
-        None => seeds.iter().for_each(|&seed| _ = round.make(seed, round.full, Aim::Full)),
-    }
-    overdue.iter().for_each(|&seed| round.fall_back(seed));
+    round.matcher.news.note(&round.pool);
     round.proposals.sort_by_key(|(joined, _)| *joined);
     round.proposals.into_iter().map(|(_, proposal)| proposal).collect()
 }
 
 impl<'a> Round<'a> {
-    fn new(matcher: &'a mut Matcher, snapshot: &'a Snapshot) -> Self {
+    /// `None` if nothing has happened that could make a match.
+    fn new(matcher: &'a mut Matcher, snapshot: &'a Snapshot) -> Option<Self> {
         let (queue, outlook) = (&snapshot.queue, &mut matcher.outlook);
         let (wait_price, fresh_from) = match queue.rating_band {
             Band::Adaptive { wait_price, .. } => {
@@ -70,17 +75,24 @@ impl<'a> Round<'a> {
         if let Some(wait_price) = wait_price {
             pool.discount_stranded();
             let elapsed = outlook.arrivals.observe(&pool.fresh, snapshot.now, wait_price);
+            let falls_back = !queue.format.smaller.is_empty() || queue.format.bots_after.is_some();
+            if !matcher.news.mark(&mut pool, snapshot.now)
+                && !falls_back
+                && snapshot.vacancies.is_empty()
+            {
+                return None;
+            }
             outlook.appraise(&mut pool, wait_price, elapsed);
         }
         pool.sort();
         let full = Scale::full(&queue.teams);
-        Self { matcher, snapshot, pool, full, wait_price, proposals: Vec::new() }
+        Some(Self { matcher, snapshot, pool, full, wait_price, proposals: Vec::new() })
     }
 
     /// The part of the set-up that only a search needs.
     fn open(&mut self) {
         self.pool.open();
-        self.matcher.search.start_round();
+        self.matcher.search.start_round(&self.pool);
         if let Some(period) = self.pool.queue.format.avoid_rematch {
             for entry in &mut self.pool.entries {
                 let (ticket, now) = (&entry.listing.ticket, self.snapshot.now);
@@ -100,6 +112,8 @@ impl<'a> Round<'a> {
     /// The urgent tickets, and those whose next neighbours up are worth more than their spread.
     fn promising(&self, seats: usize) -> Vec<usize> {
         let entries = &self.pool.entries[..];
+        let headroom = if huddle::applies_to(self.pool.queue) { huddle::HEADROOM } else { 1.0 };
+        let mut news = (0..entries.len()).filter(|&at| entries[at].is_news).peekable();
         let (mut seeds, mut end, mut players, mut worth) = (Vec::new(), 0, 0, 0.0);
         for (at, lowest) in entries.iter().enumerate() {
             while players < seats {
@@ -111,7 +125,10 @@ impl<'a> Round<'a> {
                 end += 1;
             }
             let spread = self.pool.distance(Some(end - 1), (lowest.class, lowest.rating()));
-            if !lowest.resting && (lowest.urgent || spread / 2.0 * players as f64 <= worth) {
+            while news.next_if(|&next| next + NEAR < at).is_some() {}
+            let stirred = news.peek().is_some_and(|&next| next < end + NEAR);
+            let close = spread / 2.0 * players as f64 <= headroom * worth;
+            if stirred && !lowest.resting && (lowest.urgent || close) {
                 seeds.push(at);
             }
             players -= lowest.size();
@@ -143,7 +160,7 @@ impl<'a> Round<'a> {
             let choosy = seats <= HAND && self.matcher.search.has_reserve();
             if !self.gather(seed, self.full, Aim::Saving { wait_price, choosy }) {
                 // In a large match, the next few seeds would gather nearly the same players.
-                let hurry = if self.matcher.search.has_reserve() { 1 } else { 4 };
+                let hurry = if self.matcher.search.has_reserve() { 1 } else { 6 };
                 skip = if self.pool.is_free(seed) { hurry * (seats / (HAND + 1)) } else { 0 };
             } else if choosy && !self.matcher.search.found.bargain {
                 // Positive floats are in the order of their bits.
@@ -153,6 +170,20 @@ impl<'a> Round<'a> {
             } else {
                 self.propose(Kind::Players);
             }
+        }
+    }
+
+    fn serve_in_turn(&mut self, seeds: &[usize]) {
+        /// Seeds whose cache misses are taken together. They are all over the pool.
+        const AHEAD: usize = 32;
+        let around = self.pool.queue.seats().min(HAND) / 2;
+        for seeds in seeds.chunks(AHEAD) {
+            for &seed in seeds.iter().filter(|&&seed| self.pool.is_free(seed)) {
+                let near =
+                    self.pool.entries[seed.saturating_sub(around)..].iter().take(2 * around + 1);
+                near.for_each(|entry| _ = black_box(entry.listing.size));
+            }
+            seeds.iter().for_each(|&seed| _ = self.make(seed, self.full, Aim::Full));
         }
     }
 
@@ -216,7 +247,10 @@ impl<'a> Round<'a> {
             // Half of the spread is a part of the cost, so a wider one can save nothing.
             Aim::Saving { .. } => {
                 let next = self.pool.entries[seed..].iter().take(2 * self.pool.queue.seats());
-                terms.band().min(2.0 * next.map(|other| other.worth).fold(0.0, f64::max))
+                terms.band().min(
+                    2.0 * aim.headroom(entry, &self.pool)
+                        * next.map(|other| other.worth).fold(0.0, f64::max),
+                )
             }
             Aim::Full | Aim::Partial => terms.band(),
         };
@@ -226,12 +260,16 @@ impl<'a> Round<'a> {
 
     /// Proposes the match that the search found last.
     fn propose(&mut self, kind: Kind) {
-        let Matcher { outlook, recent, search } = &mut *self.matcher;
+        let Matcher { outlook, recent, search, .. } = &mut *self.matcher;
         let (queue, now) = (self.pool.queue, self.snapshot.now);
+        // A large pool's tickets are out of the cache, and reading them all first overlaps the misses.
+        for seat in &search.found.seats {
+            black_box(Arc::strong_count(&self.pool.entries[seat.at].listing.ticket));
+        }
         let picks = search.found.seats.drain(..).map(|seat| {
             self.pool.take(seat.at);
             if let Some(wait_price) = self.wait_price.filter(|_| search.found.saving > 0.0) {
-                outlook.learn(seat.at, &self.pool, search.found.cost, wait_price);
+                outlook.learn(&self.pool.entries[seat.at], queue, wait_price);
             }
             let listing = self.pool.entries[seat.at].listing.clone();
             Pick { listing, team: seat.team as u8, roles: seat.roles }

@@ -9,6 +9,7 @@
 
 use super::backfill::Vacancy;
 use super::group::{Group, Misfit, Seat};
+use super::huddle::{self, Huddles};
 use super::load::{self, gap};
 use super::pool::{Entry, Pool};
 use super::terms::Terms;
@@ -30,6 +31,8 @@ const RESERVE_PER_SEARCH: usize = 1 << 12;
 const FREE_LOOKS: usize = 24;
 /// The steps that splitting a match into teams costs, for each ticket.
 const STEPS_PER_SEATING: usize = 4;
+/// The steps that valuing a match among its neighbours takes from the reserve, for each seat.
+const STEPS_PER_VALUATION: usize = 6;
 
 /// What to look for.
 #[derive(Clone, Copy)]
@@ -64,12 +67,20 @@ pub enum Aim {
     },
 }
 
+impl Aim {
+    /// Above one if the seed's match is valued among its neighbours.
+    pub fn headroom(self, seed: &Entry, pool: &Pool) -> f64 {
+        let Self::Saving { wait_price, choosy: true } = self else { return 1.0 };
+        let round = wait_price * pool.queue.tick.as_secs_f64();
+        let lasting = seed.usual >= huddle::FEWEST_ROUNDS * round;
+        if lasting && huddle::applies_to(pool.queue) { huddle::HEADROOM } else { 1.0 }
+    }
+}
+
 /// A match that a search found.
 #[derive(Clone, Default)]
 pub struct Found {
     pub seats: Vec<Seat>,
-    /// Half of the spread and the team gap.
-    pub cost: f64,
     /// What the match saves its players, in rating points, if that was the aim.
     pub saving: f64,
     /// Whether it costs less than one more round of waiting, so that no other need be compared.
@@ -80,10 +91,13 @@ pub struct Found {
 pub struct Search {
     pub found: Found,
     group: Group,
+    huddles: Huddles,
     /// Ranks and places in the pool, best first.
     shortlist: Vec<(f64, usize)>,
     /// The greatest worth on it.
     top_worth: f64,
+    /// The most that a match may be worth, as a multiple of its tickets' own worths.
+    headroom: f64,
     seats: usize,
     seating: Vec<Seat>,
     /// The party sizes that have led to a dead end from the current group or a part of it.
@@ -109,7 +123,8 @@ impl Sum {
 }
 
 impl Search {
-    pub fn start_round(&mut self) {
+    pub fn start_round(&mut self, pool: &Pool) {
+        self.group.start_round(pool);
         self.reserve = RESERVE;
     }
 
@@ -127,7 +142,9 @@ impl Search {
             Start::Seed(_) => self.group.reset(quest.scale, None, pool),
         }
         self.seats = self.group.vacant();
+        self.headroom = 1.0;
         if let Start::Seed(seed) = quest.start {
+            self.headroom = quest.aim.headroom(&pool.entries[seed], pool);
             sum = sum.and(&pool.entries[seed]);
             if !sum.terms.hold() || self.group.push(seed, pool).is_err() {
                 return false;
@@ -184,7 +201,7 @@ impl Search {
                     above = lane.above(at);
                 }
                 let entry = &pool.entries[at];
-                if self.admits(&quest.terms.and(&entry.terms), entry, pool) {
+                if self.admits(&quest.terms.and(&entry.terms), at, pool) {
                     self.shortlist.push((distance + handicap(entry, quest, pool), at));
                     self.top_worth = self.top_worth.max(entry.worth);
                     wanted -= 1;
@@ -198,8 +215,8 @@ impl Search {
         more
     }
 
-    fn admits(&self, together: &Terms, entry: &Entry, pool: &Pool) -> bool {
-        together.hold() && self.group.admits(entry.listing, pool.queue)
+    fn admits(&self, together: &Terms, at: usize, pool: &Pool) -> bool {
+        together.hold() && self.group.admits(at, pool)
     }
 
     /// Fills the vacant seats from the shortlist, starting at `from`. Says whether to stop.
@@ -223,7 +240,7 @@ impl Search {
             {
                 break;
             }
-            let welcome = self.admits(&together.terms, entry, pool);
+            let welcome = self.admits(&together.terms, at, pool);
             match if welcome { self.group.push(at, pool) } else { Err(Misfit::Rules) } {
                 Ok(()) if self.extend(next + 1, &together, quest, pool) => return true,
                 Ok(()) => self.group.pop(pool),
@@ -249,7 +266,7 @@ impl Search {
     fn widest(&self, sum: &Sum, quest: &Quest) -> f64 {
         let Aim::Saving { .. } = quest.aim else { return f64::INFINITY };
         let at_best = sum.worth + self.group.vacant() as f64 * self.top_worth;
-        2.0 * (at_best - self.found.saving) / self.seats as f64
+        2.0 * (self.headroom * at_best - self.found.saving) / self.seats as f64
     }
 
     /// Whether the rest of the shortlist has enough willing players for the vacant seats, and, if
@@ -261,7 +278,8 @@ impl Search {
             if next - from >= FREE_LOOKS && !self.spend(1) {
                 break;
             }
-            let entry = &pool.entries[self.shortlist[next].1];
+            let at = self.shortlist[next].1;
+            let entry = &pool.entries[at];
             if entry.size() > vacant || self.barred.contains(&entry.size()) {
                 continue;
             }
@@ -269,7 +287,7 @@ impl Search {
             if together.spread() >= widest {
                 break;
             }
-            if self.admits(&together, entry, pool) {
+            if self.admits(&together, at, pool) {
                 supply += entry.size();
             } else {
                 self.refusals += 1;
@@ -306,15 +324,19 @@ impl Search {
         if let Aim::Saving { wait_price, choosy } = quest.aim {
             let each = cost + company_weight * gap(teams, |team| team.company);
             let roles = wait_price * DISAPPOINTMENT_SECONDS * disappointed as f64;
-            let saving = sum.worth - each * self.seats as f64 - rematches - roles;
+            let cost = each * self.seats as f64 + rematches + roles;
+            let bargain = cost <= wait_price * pool.queue.tick.as_secs_f64() * self.seats as f64;
+            let mut saving = self.headroom * sum.worth - cost;
+            if self.headroom > 1.0 && !bargain && saving > self.found.saving {
+                saving = self.huddles.worth(&self.group.places, pool) - cost;
+                self.reserve = self.reserve.saturating_sub(STEPS_PER_VALUATION * self.seats);
+            }
             if saving <= self.found.saving {
                 return !choosy;
             }
-            let one_round = wait_price * pool.queue.tick.as_secs_f64() * self.seats as f64;
-            (self.found.saving, self.found.bargain) = (saving, sum.worth - saving <= one_round);
+            (self.found.saving, self.found.bargain) = (saving, bargain);
             stop = !choosy || self.found.bargain;
         }
-        self.found.cost = cost;
         std::mem::swap(&mut self.found.seats, &mut self.seating);
         stop
     }

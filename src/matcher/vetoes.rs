@@ -1,5 +1,5 @@
 //! Who will not play with whom: blocks, cross-play, and `same` and `overlap` attributes.
-//! They are two-sided and never relax. The search and the validator both ask here.
+//! They are two-sided and never relax. The validator asks here, and so does a search that has no sieve.
 
 use foldhash::HashMap;
 
@@ -33,11 +33,17 @@ pub fn class(ticket: &Ticket, format: &Format) -> Label {
     pairs.fold(Label::default(), |class, &(name, value)| class.then(name).then(value))
 }
 
-fn values(ticket: &Ticket, name: Label) -> &[(Label, Label)] {
+pub fn values(ticket: &Ticket, name: Label) -> &[(Label, Label)] {
     ticket.wishes.as_ref().map_or(&[], |wishes| wishes.values(name))
 }
 
-fn blocks(ticket: &Ticket) -> &[Label] {
+/// The platform that all its members have, if any, and whether they play with others.
+pub fn platform(ticket: &Ticket) -> (Option<Label>, bool) {
+    let wishes = ticket.wishes.as_deref();
+    wishes.map_or((Some(Label::default()), true), |wishes| (wishes.platform, wishes.crossplay))
+}
+
+pub fn blocks(ticket: &Ticket) -> &[Label] {
     ticket.wishes.as_ref().map_or(&[], |wishes| &wishes.blocks)
 }
 
@@ -87,9 +93,7 @@ impl Vetoes {
     }
 
     fn step(&self, ticket: &Ticket, class: Label) -> Step {
-        let wishes = ticket.wishes.as_deref();
-        let (mut platform, mut crossplay) =
-            wishes.map_or((Some(Label::default()), true), |w| (w.platform, w.crossplay));
+        let (mut platform, mut crossplay) = platform(ticket);
         if let Some(last) = self.steps.last() {
             platform = platform.filter(|_| platform == last.platform);
             crossplay &= last.crossplay;

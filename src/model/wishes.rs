@@ -77,6 +77,10 @@ impl Wishes {
         self.roles.iter().filter(move |wish| usize::from(wish.0) == member).map(|wish| wish.1)
     }
 
+    pub fn has_role_ratings(&self) -> bool {
+        !self.role_ratings.is_empty()
+    }
+
     pub fn role_rating(&self, member: usize, role: Label) -> Option<f64> {
         let mut ratings = self.role_ratings.iter();
         ratings.find(|given| (usize::from(given.0), given.1) == (member, role)).map(|given| given.2)

@@ -4,6 +4,7 @@ mod authorisation;
 mod backfill;
 mod cancelling;
 mod estimates;
+mod formats;
 mod joining;
 mod matches;
 mod matching;

@@ -52,6 +52,43 @@ fn a_higher_price_buys_shorter_waits_with_wider_matches() {
 }
 
 #[test]
+fn waits_fall_as_the_price_rises_from_next_to_nothing() {
+    let waits = [0.01, 0.2, 1.0, 5.0].map(|price| {
+        let mut lobby = Lobby::new(&[DUEL, &format!("rating_band = {{ wait_price = {price} }}")]);
+        run(&mut lobby, &mut StdRng::seed_from_u64(1), 1.0, 0..1000).wait
+    });
+    assert!(waits.is_sorted_by(|longer, shorter| longer > shorter), "{waits:?}");
+}
+
+#[test]
+fn a_party_size_that_waits_long_is_given_wider_matches() {
+    let [untaught, taught] = [0, 300].map(|lessons| {
+        let mut lobby = Lobby::new(&["teams = 1\nteam_size = 3"]);
+        // In a lesson, the pair has waited forty seconds for its third.
+        for step in 0..400 {
+            let (now, rating) = (f64::from(step) / 2.0, 1000.0 + f64::from(step * 37 % 100));
+            let since = if step >= 400 - lessons { now - 40.0 } else { now };
+            lobby.join(&format!("pair{step}-"), since, &[rating; 2]);
+            lobby.join(&format!("solo{step}"), now, &[rating]);
+            assert_eq!(lobby.round(now + 0.25).len(), 1);
+        }
+        lobby.join("pair", 200.0, &[1000.0; 2]);
+        lobby.join("solo", 200.0, &[1070.0]);
+        lobby.round(200.25).len()
+    });
+    assert_eq!((untaught, taught), (0, 1));
+}
+
+#[test]
+fn a_ticket_that_is_listed_late_is_matched_in_the_next_round() {
+    let mut lobby = Lobby::new(&[DUEL]);
+    lobby.join("a", 0.0, &[1500.0]);
+    assert!(lobby.round(0.5).is_empty() && lobby.round(1.0).is_empty());
+    lobby.join("b", 0.9, &[1500.0]);
+    assert_eq!(lobby.play(1.5), ["a v b"]);
+}
+
+#[test]
 fn it_follows_the_traffic_up_and_down() {
     let (mut lobby, mut rng) = (Lobby::new(&[DUEL]), StdRng::seed_from_u64(1));
     let [dawn, noon, night] = [(1.0, 0..400), (30.0, 400..500), (1.0, 500..1100)]

@@ -123,3 +123,16 @@ fn equal_parties_go_on_opposite_teams() {
     sizes.into_iter().for_each(|(id, size)| _ = lobby.join(id, 0.0, &vec![1500.0; size]));
     assert!(!lobby.play(0.5)[0].contains("a b"));
 }
+
+#[test]
+fn values_overlap_however_many_there_are() {
+    for values in [10, 62, 63, 500] {
+        let mut lobby = Lobby::new(&[DUEL, LINEAR, "overlap = ['maps']"]);
+        for number in 0..2 * values {
+            let map = (number / 2).to_string();
+            let player = json!({ "rating": number ^ 2, "attributes": { "maps": map } });
+            lobby.join_with(&format!("t{number}"), 0.0, &[player]);
+        }
+        assert_eq!(lobby.round(0.5).len(), values);
+    }
+}

@@ -28,7 +28,8 @@ fn a_smaller_match_is_as_large_as_it_can_be_and_its_teams_are_equal() {
 
 #[test]
 fn a_battle_royale_starts_with_fewer_full_squads() {
-    let mut lobby = Lobby::of(include_str!("../../../docs/examples/battle-royale.toml"));
+    let mut lobby =
+        Lobby::new(&["teams = 25\nteam_size = 4\nsmaller = [{ after = '60s', teams = 15 }]"]);
     (0..35).for_each(|n| _ = lobby.join(&format!("t{n}-"), 0.0, &[1500.0; 2]));
     assert!(lobby.round(59.5).is_empty());
     assert_eq!(lobby.round(60.0)[0].teams(lobby.queue()), 17);

@@ -116,16 +116,3 @@ fn two_new_players_match_at_once_under_a_win_chance_floor() {
     }
     assert_eq!(lobby.play(0.5), ["a v b"]);
 }
-
-#[test]
-fn every_example_configuration_makes_matches() {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples")).unwrap();
-    for file in folder.map(|file| file.unwrap().path()) {
-        let mut lobby = Lobby::of(&std::fs::read_to_string(&file).unwrap());
-        for number in 0..2 * lobby.queue().seats() {
-            let player = json!({ "rating": number % 7, "attributes": { "maps": "dunes" } });
-            lobby.join_with(&format!("t{number}"), 0.0, &[player]);
-        }
-        assert_eq!(lobby.round(10.0).len(), 2, "{}", file.display());
-    }
-}
