@@ -1,4 +1,4 @@
-//! The active node of a group is killed under load, again and again.
+//! A group whose active node is killed.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ const REIGN: Duration = Duration::from_millis(1500);
 /// Seconds from one kill to the next, roughly.
 const CYCLE: f64 = 4.0;
 
-/// Times each kill until the standby has acknowledged a join.
+/// Kills it under load, again and again. Times each kill until the standby has acknowledged a join.
 pub fn failover(table: &mut Table) {
     let first = Site::on_valkey(&queues(1, &[FIVES, READY_CHECK, "max_wait = '1h'\n"].concat()));
     let second = first.beside();
@@ -52,4 +52,26 @@ pub fn failover(table: &mut Table) {
         "{kills} kills: joins taken after {median:.2?}, and {longest:.2?} at worst; of {joins} joins, {expired} closed unasked"
     );
     table.note_audited(&text, &report);
+}
+
+/// What a group needs for five million players in matches, and how long its takeover then takes.
+pub fn sizing(table: &mut Table) {
+    let first = Site::on_valkey(&queues(1, FIVES));
+    let second = first.beside();
+    let (active, mut standby) = (first.start(), second.stand_by());
+    let mut load = first.load("--rate 30000 --play 1h --progress 1s", seconds(118.0));
+    load.until_it_says("running");
+    let last = std::iter::from_fn(|| load.progress()).last().unwrap();
+    drop(load);
+    let peaks = [&active, &standby, first.valkey.as_ref().unwrap()];
+    let [on_active, on_standby, on_valkey] = peaks.map(|process| process.peak_bytes() / 1e6);
+    let killed = Instant::now();
+    drop(active);
+    standby.until_it_says(" serving ");
+    let (took, after) = (killed.elapsed(), standby.peak_bytes() / 1e6);
+    table.note(&format!(
+        "{} tickets. Peak MB: active {on_active:.0}, standby {on_standby:.0}, Valkey {on_valkey:.0}",
+        last["joins"]
+    ));
+    table.note(&format!("the standby served {took:.1?} after a kill, and peaked at {after:.0} MB"));
 }

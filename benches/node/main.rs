@@ -44,6 +44,7 @@ fn cases() -> Vec<Case> {
         ("waiting", |table| others::restart(table, "--rate 0 --waiting 600000", 1.0)),
         ("five-minutes", |table| others::restart(table, "--rate 20000", 300.0)),
         ("failover", failover::failover),
+        ("sizing", failover::sizing),
         ("overload", stress::overload),
         ("pause", stress::pause),
         ("crowd", stress::crowd),

@@ -51,7 +51,9 @@ impl Process {
 
     /// A load's next line of progress, or none once its players have stopped arriving.
     pub fn progress(&mut self) -> Option<Value> {
-        serde_json::from_str(&self.until_it_says("\n")).ok()
+        let lines = std::iter::repeat_with(|| self.until_it_says("\n"));
+        let mut running = lines.take_while(|line| !line.contains("finishing"));
+        running.find_map(|line| serde_json::from_str(&line).ok())
     }
 
     /// A load's report.

@@ -20,7 +20,7 @@ pub struct Site {
     pub address: SocketAddr,
     pub config: String,
     /// The journal's, if the node is in a cluster.
-    valkey: Option<Process>,
+    pub valkey: Option<Process>,
     pub folder: TempDir,
 }
 
