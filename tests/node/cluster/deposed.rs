@@ -59,10 +59,12 @@ async fn a_node_that_is_deposed_while_it_starts_stands_by_again() {
     ready(&first).await;
     first.join("ada", 0.0).await;
 
-    // A node reads this between its takeover and its player store's reading of the log.
     let secret = valkey.folder.path().join("secret");
-    assert!(Command::new("mkfifo").arg(&secret).status().unwrap().success());
+    fs::write(&secret, SECRET).unwrap();
     let mut second = node(&valkey.cluster("west"), &rules(webhook.local_addr().unwrap(), &secret));
+    // A node reads this again between its takeover and its player store's reading of the log.
+    fs::remove_file(&secret).unwrap();
+    assert!(Command::new("mkfifo").arg(&secret).status().unwrap().success());
     signal(first.id(), "TERM");
     first.wait();
     let mut pipe = fs::File::create(&secret).unwrap();
