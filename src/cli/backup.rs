@@ -10,7 +10,7 @@ use crate::store::back_up;
 pub struct Backup {
     #[command(flatten)]
     config: ConfigFile,
-    /// Keep only what a node needs to go on: no past events, and so nothing of an erased player
+    /// Keep only what a node needs to go on, and no past events
     #[arg(long)]
     compact: bool,
     /// Where the backup goes. It is made if need be

@@ -14,8 +14,7 @@ const MAX_CONNECTIONS: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct Beacon {
-    /// The address to answer on, over UDP and WebSocket. Players need a public one, such as
-    /// 0.0.0.0:7439
+    /// IP:PORT for UDP and WebSocket. Players need a public one, such as 0.0.0.0:7439
     #[arg(long, default_value = "127.0.0.1:7439", value_name = "ADDRESS")]
     listen: SocketAddr,
     /// UDP probes answered each second for one sender

@@ -7,7 +7,7 @@ use crate::config::Config;
 
 #[derive(clap::Args)]
 pub struct Check {
-    /// The configuration
+    /// A TOML file. The files and services that it names are not opened
     file: PathBuf,
 }
 
@@ -18,13 +18,8 @@ impl Check {
         writeln!(out, "The configuration is valid. HTTP is on {}.", server.listen)?;
         for shard in rules.shards() {
             let (queue, region) = (rules.queue_of(shard), rules.region_of(shard));
-            let (teams, seats, port) =
-                (queue.teams.len(), queue.seats(), server.shard_address(shard.index()).port());
-            writeln!(
-                out,
-                "UDP {port}: {} in {}, {seats} players in {teams} teams",
-                queue.name, region.name
-            )?;
+            let (port, seats) = (server.shard_address(shard.index()).port(), queue.seats());
+            writeln!(out, "UDP {port}: {} in {}, matches of {seats}", queue.name, region.name)?;
         }
         Ok(())
     }

@@ -9,7 +9,10 @@ use anyhow::ensure;
 use serde::Serialize;
 
 use super::{ConfigFile, queue_named};
+use crate::client::Error;
 use crate::client::sim::{Plan, Report, Run, Target, Via};
+use crate::config::Server;
+use crate::door::certificate_path;
 use crate::runtime::tokio_runtime;
 
 #[derive(clap::Args)]
@@ -34,11 +37,11 @@ pub struct Load {
     /// Tickets to park first, too far apart in rating to match
     #[arg(long, value_name = "N", default_value_t = 0)]
     waiting: usize,
-    /// Import the ratings of this many parties first, then queue them in turn with no ratings
+    /// Store ratings for this many parties first, then queue them in turn on those ratings
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=50_000_000))]
     returning: Option<u32>,
     /// How long each match is played before its result
-    #[arg(long, default_value = "0s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
     play: Duration,
     /// The share of tickets that are cancelled within a tick, from 0 to 1
     #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = share)]
@@ -99,7 +102,8 @@ impl Load {
         // One thread, to leave the other cores to the node.
         let runtime = tokio_runtime()?;
         let period = self.progress.unwrap_or(Duration::MAX);
-        let (report, outcome) = runtime.block_on(load(&target, plan, period, self.json))?;
+        let loaded = runtime.block_on(load(&target, plan, period, self.json));
+        let (report, outcome) = loaded.map_err(|error| blame_certificate(error, server))?;
         print(&report, self.json)?;
         outcome?;
         let Report { lost, double_matched, .. } = report;
@@ -129,6 +133,15 @@ async fn load(
     };
     eprintln!("finishing");
     Ok((run.finish().await, outcome))
+}
+
+/// The usual cause is another node's data directory, which the TLS library cannot know.
+fn blame_certificate(error: anyhow::Error, server: &Server) -> anyhow::Error {
+    if !matches!(error.downcast_ref(), Some(Error::Tls(_))) {
+        return error;
+    }
+    let (address, path) = (server.listen, certificate_path(server));
+    error.context(format!("cannot verify the node at {address} with {}", path.display()))
 }
 
 fn print(figures: &(impl Display + Serialize), json: bool) -> io::Result<()> {

@@ -31,10 +31,11 @@ use crate::model::Rules;
 
 /// A game matchmaking server
 #[derive(Parser)]
-#[command(name = "muster", version)]
+#[command(name = "muster", version, after_help = "To see it work, run `muster demo`.")]
 pub struct Cli {
     /// How the log is written, on standard error
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    #[arg(display_order = 100)] // After each command's own options.
     pub log_format: LogFormat,
     #[command(subcommand)]
     pub command: Command,
@@ -42,15 +43,18 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a node
+    /// Run a node, which queues players and matches them
     Serve(serve::Serve),
     /// Run a node with simulated players, and show matches forming
     Demo(demo::Demo),
-    /// Validate a configuration
+    /// Validate a configuration, and list its ports
     Check(check::Check),
-    /// Print a token
+    /// Print a token for a node
+    ///
+    /// It is signed with MUSTER_SECRET, or else with the file `secret` in the data directory,
+    /// which is made if it is missing. So run this where the node runs, with the same --config.
     Token(token::Token),
-    /// Run a trace through the engine on a simulated clock
+    /// Match a trace of arrivals on a simulated clock, and sum up the waits and matches
     Replay(replay::Replay),
     /// Find the settings that make the best matches from a trace within a target wait
     Tune(tune::Tune),
@@ -64,7 +68,7 @@ pub enum Command {
     Backup(backup::Backup),
     /// Fill an empty data directory from a backup
     Restore(restore::Restore),
-    /// Move an embedded installation's players to PostgreSQL or a cluster
+    /// Copy a stopped node's players from its data directory to PostgreSQL or a cluster
     Import(import::Import),
     /// Load a running node, and check that no ticket is lost or matched twice
     Load(load::Load),
@@ -95,7 +99,7 @@ impl Command {
 
 #[derive(Args)]
 struct ConfigFile {
-    /// The configuration [default: loopback, with a `duel` and a `ranked` queue]
+    /// A TOML file [default: `duel` and `ranked` on 127.0.0.1:7440, data in ./muster-data]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }

@@ -13,16 +13,17 @@ use crate::store::valkey::Group;
 pub struct Token {
     #[command(flatten)]
     config: ConfigFile,
+    /// What its bearer may do
     #[arg(long)]
     role: Role,
-    /// Whom the token is for [default: the role's name]
+    /// The id of the player, game server or operator [default: the role's name]
     #[arg(long, value_name = "ID")]
     subject: Option<String>,
     /// A player's rating, which the node believes because it is signed
     #[arg(long, allow_negative_numbers = true)]
     rating: Option<f64>,
     /// How long the token is good for
-    #[arg(long, default_value = "24h", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
     lifetime: Duration,
 }
 

@@ -13,7 +13,7 @@ pub enum Role {
     Backend,
     /// A game server: acts on its own matches. The subject is its id, or one match's
     Server,
-    /// Reads metrics
+    /// Uses the dashboard and its commands, reloads the rules, and reads metrics
     Operator,
 }
 
