@@ -123,7 +123,7 @@ impl Shard {
             Effect::Regroup { slot, change } => self.regroup(slot, *change),
             Effect::Pause(origin, change, date) => self.apply_pause(origin, &change, date),
             Effect::Answer(origin, body) => self.answer(origin, *body),
-            Effect::Done(origin) => self.done(origin),
+            Effect::Done(origin) => self.answer(origin, Body::DONE),
         }
     }
 

@@ -49,9 +49,11 @@ mod request;
 mod retune;
 mod review;
 mod rig;
+mod round;
 mod start;
 mod status;
 mod tally;
+mod timer;
 mod void;
 mod warm;
 mod watch;
@@ -72,11 +74,13 @@ pub use recovery::{Illegal, Recovery};
 pub use rig::Rig;
 pub use tally::{Tally, histogram};
 
-use crate::matcher::{Index, Snapshot};
+use crate::matcher::Index;
 use crate::model::{Date, Rules, ShardId, Time};
-use crate::wire::{Body, Reason};
+use crate::wire::Body;
 use effect::Effect;
 use matches::{Hosted, Stage, Venue};
+use round::Round;
+use timer::Timer;
 
 /// The shard that also keeps what belongs to the whole node: parties, game servers, and whatever
 /// the rules no longer have a shard for.
@@ -137,39 +141,6 @@ pub struct Shard {
     history: history::History,
     /// The last few matches assigned here, oldest first.
     formed: VecDeque<overview::Formed>,
-}
-
-/// One that names a slot in one of the shard's slabs is removed before that slot is reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Timer {
-    Grace(u32),
-    Rest(u32),
-    Widen(u32),
-    /// A long poll of the ticket in this slot runs out.
-    Watch(u32),
-    /// The end of a match's present stage.
-    Stage(u32),
-    /// Answers those who wait for a match's roster to change.
-    Roster(u32),
-    Revoke(u32),
-    Server(u32),
-    Party(u32),
-    /// Watches for stalls and mass silence while ready checks are open.
-    Pulse,
-    /// Looks for waiting tickets that have news.
-    Review,
-    /// Goes on from this slot with looking over the tickets after a reload.
-    Sift(u32),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Round {
-    /// Nothing is listed, or the queue is paused.
-    Idle,
-    DueAt(Time),
-    RunningSince(Time),
-    /// Running too, but what it proposes is no longer wanted.
-    AbandonedSince(Time),
 }
 
 impl Shard {
@@ -238,10 +209,7 @@ impl Shard {
             Input::Peer(message) => self.hear(message),
             Input::Order(host, order) => self.take_order(host, order),
             Input::Reply(attempt, reply) => self.take_reply(attempt, reply, None),
-            Input::Proposal(_) if matches!(self.round, Round::AbandonedSince(_)) => {
-                self.tally.stale_proposals += 1
-            }
-            Input::Proposal(proposal) => self.commit(&proposal),
+            Input::Proposal(proposal) => self.take_proposal(&proposal),
             Input::RoundEnded => self.end_round(),
             Input::Fetched(answer) => self.fetched(answer),
             Input::Barred(hold) => self.bar(hold),
@@ -256,16 +224,6 @@ impl Shard {
         }
         self.apply_effects();
         std::mem::swap(&mut self.out, out);
-    }
-
-    /// When the driver next owes this shard an [`Input::Tick`].
-    pub fn next_deadline(&self) -> Option<Time> {
-        let round = if let Round::DueAt(due) = self.round { Some(due) } else { None };
-        [round, self.timers.first().map(|&(due, _)| due), self.next_timeout()]
-            .into_iter()
-            .flatten()
-            .min()
-            .filter(|_| self.service != Service::Closing)
     }
 
     /// The number to report in [`Input::Durable`] once every record so far is.
@@ -287,99 +245,12 @@ impl Shard {
 
     /// The longest that the shard has now been waiting for the matcher or either store.
     pub fn stalled_for(&self, now: Time) -> Duration {
-        let journal = self.effects.front().map_or(now, |&(_, since, _)| since);
-        let journal = self.asked.front().map_or(journal, |asked| asked.since.min(journal));
-        match self.round {
-            Round::RunningSince(since) | Round::AbandonedSince(since) => now - since.min(journal),
-            Round::Idle | Round::DueAt(_) => now - journal,
-        }
-    }
-
-    pub fn tally(&self) -> Tally {
-        let (waiting, running) = (self.entries.len(), self.hosted.len());
-        let bookkeeping = self.index.len()
-            + self.timers.len()
-            + self.parked.len()
-            + self.effects.len()
-            + self.backfills.len()
-            + self.revoking.len()
-            + self.hardships.len();
-        Tally { waiting, running, bookkeeping, ..self.tally.clone() }
-    }
-
-    fn tick(&mut self) {
-        if matches!(self.round, Round::DueAt(due) if due <= self.now) {
-            self.start_round();
-        }
-        // After a stall or a restart, a great many can be due at once. The rest stay due.
-        const TIMERS_PER_TICK: usize = 512;
-        self.time_out(TIMERS_PER_TICK);
-        for _ in 0..TIMERS_PER_TICK {
-            let Some(&(due, timer)) = self.timers.first().filter(|(due, _)| *due <= self.now)
-            else {
-                break;
-            };
-            self.timers.pop_first();
-            match timer {
-                Timer::Sift(from) => self.sift(from),
-                Timer::Review => self.review_tickets(),
-                Timer::Grace(slot) => self.withdraw(slot, Reason::Disconnected),
-                Timer::Rest(slot) => self.stop_resting(slot),
-                Timer::Watch(slot) => self.unpark(slot),
-                Timer::Widen(slot) => self.widen(slot),
-                Timer::Stage(slot) => self.end_stage(slot, due),
-                Timer::Roster(slot) => self.answer_watchers(slot),
-                Timer::Revoke(slot) => self.send_revocation(self.revoking[slot as usize].attempt),
-                Timer::Server(slot) => self.review_server(slot, due),
-                Timer::Party(slot) => self.expire_party(slot),
-                Timer::Pulse => self.pulse(due),
-            }
-        }
-    }
-
-    fn start_round(&mut self) {
-        if self.index.is_empty() || self.is_paused() {
-            self.round = Round::Idle;
-            return;
-        }
-        self.round = Round::RunningSince(self.now);
-        // With every data centre full, the round still runs, so that tickets learn why they wait.
-        let sites = self.rules.region_of(self.id).sites;
-        let open = self.directory.capacity.open_sites(sites, self.now);
-        self.out.actions.push(Output::Round(Snapshot {
-            now: self.now,
-            queue: Arc::clone(self.rules.queue_of(self.id)),
-            sites: if open.is_empty() { sites } else { open },
-            buckets: self.index.snapshot(),
-            vacancies: self.vacancies(),
-        }));
-    }
-
-    fn end_round(&mut self) {
-        self.round = Round::Idle;
-        self.schedule_round();
-    }
-
-    /// Lets nothing come of a round that was planned or begun before a change.
-    fn abandon_round(&mut self) {
-        let tick = self.rules.queue_of(self.id).tick;
-        self.round = match self.round {
-            Round::RunningSince(since) => Round::AbandonedSince(since),
-            Round::DueAt(_) if !self.forms_matches() => Round::Idle,
-            Round::DueAt(due) => Round::DueAt(due.min(self.now.next_multiple(tick))),
-            round => round,
-        };
-        self.schedule_round();
-    }
-
-    fn forms_matches(&self) -> bool {
-        self.service == Service::Open && !self.rules.queue_of(self.id).retired
-    }
-
-    fn schedule_round(&mut self) {
-        if self.round == Round::Idle && !self.index.is_empty() && self.forms_matches() {
-            self.round = Round::DueAt(self.now.next_multiple(self.rules.queue_of(self.id).tick));
-        }
+        let journal = self.effects.front().map(|&(_, since, _)| since);
+        let players = self.asked.front().map(|asked| asked.since);
+        now - [journal, players, self.round.running_since()]
+            .into_iter()
+            .flatten()
+            .fold(now, Time::min)
     }
 
     /// Sends a message to a shard, which may be this one.
@@ -421,9 +292,5 @@ impl Shard {
 
     fn answer(&mut self, origin: Origin, body: Body) {
         self.out.actions.push(Output::Answer(origin, body));
-    }
-
-    fn done(&mut self, origin: Origin) {
-        self.answer(origin, Body::DONE);
     }
 }

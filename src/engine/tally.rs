@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hdrhistogram::Histogram;
 
+use super::Shard;
 use super::history::Quality;
 use crate::model::{Ticket, Time};
 use crate::wire::Reason;
@@ -63,5 +64,19 @@ impl Tally {
             self.waits.saturating_record((now - ticket.joined).as_micros() as u64);
             self.quality.count_wait(now - ticket.joined);
         }
+    }
+}
+
+impl Shard {
+    pub fn tally(&self) -> Tally {
+        let (waiting, running) = (self.entries.len(), self.hosted.len());
+        let bookkeeping = self.index.len()
+            + self.timers.len()
+            + self.parked.len()
+            + self.effects.len()
+            + self.backfills.len()
+            + self.revoking.len()
+            + self.hardships.len();
+        Tally { waiting, running, bookkeeping, ..self.tally.clone() }
     }
 }
