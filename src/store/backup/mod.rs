@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::error::At;
 use super::{Folder, PlayerSite, open};
 use crate::config::Config;
-use crate::engine::{Keys, Recovery};
+use crate::engine::Recovery;
 use files::{Draft, Moment};
 
 const MANIFEST: &str = "backup.json";
@@ -84,7 +84,7 @@ fn refuse_cluster(config: &Config) -> anyhow::Result<()> {
 
 /// Does with a copy what a start would, and returns where its log ends.
 fn recover(config: &Config, copy: &Path, embedded: bool, compact: bool) -> anyhow::Result<u64> {
-    let mut recovery = Recovery::new(Arc::clone(&config.rules), Keys::new(&[0; 32]), 0);
+    let mut recovery = Recovery::simulated(Arc::clone(&config.rules));
     let opened = open(Folder::lock(copy)?, &mut recovery)?;
     recovery.finish(opened.clock)?;
     let end = opened.appender.position();

@@ -12,7 +12,7 @@ use super::PlayerSite;
 use super::embedded::Disk;
 use super::saver::{BATCH, Progress, Saver, WRITE_TIMEOUT};
 use super::table::{Mark, Page, Table};
-use crate::engine::{Keys, Recovery};
+use crate::engine::Recovery;
 use crate::model::Rules;
 use crate::players::Memory;
 use crate::store::{self, Folder};
@@ -34,7 +34,7 @@ impl PlayerSite {
     ) -> anyhow::Result<Imported> {
         let path = data_dir.join("players");
         ensure!(path.is_dir(), "{} holds no embedded player store", data_dir.display());
-        let mut recovery = Recovery::new(Arc::clone(rules), Keys::new(&[0; 32]), 0);
+        let mut recovery = Recovery::simulated(Arc::clone(rules));
         let opened = store::open(Folder::lock(data_dir)?, &mut recovery)?;
         let (log, end) = (opened.log(), opened.appender.position());
         let nowhere = "there is nowhere to import to: set `postgres` in [players], or [cluster]";

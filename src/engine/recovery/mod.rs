@@ -4,36 +4,29 @@
 //! waiting ticket that those no longer admit is closed, and a running match runs on regardless.
 //! Timers that players or servers must beat start afresh, in [`super::Input::Start`].
 
+mod matches;
+mod rooms;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use prost::Message;
 
-use super::allocate::Revocation;
-use super::capacity::{Berth, Capacity};
-use super::directory::{Digest, Ending, Known, KnownMatch};
+use super::directory::{Digest, Ending, Known};
 use super::groups::Sharing;
 use super::home::Entry;
-use super::matches::{Hosted, Match, Stage, Venue, bots_in, seats_in};
-use super::offer::Offered;
+use super::matches::{Stage, Venue};
 use super::presence::Presence;
-use super::ready::Check;
 use super::{Attempt, Directory, Keys, STEWARD, Shard};
 use crate::claim::STRIPES;
-use crate::model::{
-    Date, Key, MatchId, Placement, Provisioner, Rules, Sites, Stub, Ticket, Time, check_ticket,
-};
-use crate::wire::journal::{
-    Attempted, Backfilled, Fact, Joined, Leaving, Matched, Proposed, Record, ServerChanged,
-};
+use crate::model::{Date, Key, MatchId, Placement, Rules, Stub, Ticket, Time, check_ticket};
+use crate::wire::journal::{Attempted, Fact, Joined, Leaving, Record};
 use crate::wire::{self, LatencyReport, Reason};
 
 /// The records describe a state that no node could have been in.
 #[derive(Debug, thiserror::Error)]
 #[error("the journal is inconsistent: {0}")]
 pub struct Illegal(&'static str);
-
-const NOT_WAITING: Illegal = Illegal("a seat is not that of a waiting player");
 
 pub struct Recovery {
     rules: Arc<Rules>,
@@ -66,7 +59,8 @@ impl Recovery {
         Self { rules, directory, shards, venues, attempts, proposed, parties }
     }
 
-    /// For a replay or a test: its keys are no secret, and its matches are numbered from one.
+    /// For a replay, a test, or a journal that is only being checked. Its keys are no secret, and
+    /// its matches are numbered from one.
     pub fn simulated(rules: Arc<Rules>) -> Self {
         // One thread contends with nobody, and fewer stripes stay in its cache.
         let directory = Directory::new(&rules, Keys::new(&[0; 32]), 0, 2);
@@ -211,186 +205,6 @@ impl Recovery {
             let home = &mut self.shards[ticket.home.index()];
             home.entries[ticket.slot as usize].leaving = Some(leaving.reason().into());
             home.withdraw(ticket.slot, leaving.reason());
-        }
-    }
-
-    fn proposal(&mut self, proposed: &Proposed) -> Result<(), Illegal> {
-        let game = self.game(proposed.match_id, &proposed.r#match)?;
-        self.directory.locate(&game);
-        self.proposed.insert(game.id, Unfinished { slot: proposed.slot, accepted: Vec::new() });
-        self.shards[game.host.index()].hosted.insert(Hosted::new(game, None));
-        Ok(())
-    }
-
-    fn assignment(&mut self, matched: &Matched) -> Result<(), Illegal> {
-        let game = self.game(matched.match_id, &matched.r#match)?;
-        self.unqueue(&game.tickets);
-        let berth = if matched.attempt == 0 {
-            self.berth(game.id, game.venue.datacenter.as_deref(), game.room, false)?
-        } else {
-            None
-        };
-        let (shard, slot) = (&mut self.shards[game.host.index()], game.slot);
-        shard.hosted.insert(Hosted { attempts: matched.attempt, ..Hosted::new(game, berth) });
-        shard.enter(slot, Stage::Running(None), Some(Time(matched.lease_end)));
-        self.directory.publish(&shard.hosted[slot as usize].game);
-        Ok(())
-    }
-
-    fn newcomers(&mut self, backfilled: &Backfilled, at: Time) -> Result<(), Illegal> {
-        let view = wire::Match::decode(&backfilled.r#match[..])
-            .map_err(|_| Illegal("an unreadable match"))?;
-        let (shard, slot) = self
-            .host_of(match_id(backfilled.match_id)?)
-            .ok_or(Illegal("newcomers with no match"))?;
-        let before = Arc::clone(&shard.hosted[slot as usize].game);
-        let game = Arc::new(before.refilled(&view, |id| self.waiting(id)).ok_or(NOT_WAITING)?);
-        self.unqueue(&game.tickets[before.tickets.len()..]);
-        self.directory.publish(&game);
-        let host = &mut self.shards[game.host.index()];
-        host.hosted[slot as usize].game = game;
-        host.review_seats(slot, at);
-        Ok(())
-    }
-
-    fn unqueue(&mut self, tickets: &[Arc<Ticket>]) {
-        for ticket in tickets {
-            self.shards[ticket.home.index()].entries.remove(ticket.slot as usize);
-        }
-    }
-
-    /// Takes attempts from the latest down. One that is not a live match's latest is revoked.
-    fn attempt(&mut self, attempt: Attempt, attempted: Attempted) -> Result<(), Illegal> {
-        let Attempted { datacenter, room, slot, .. } = attempted;
-        let berth = self.berth(attempt.id, datacenter.as_deref(), room, slot)?;
-        let unfinished = self.proposed.contains_key(&attempt.id);
-        match self.host_of(attempt.id).map(|(shard, slot)| &mut shard.hosted[slot as usize]) {
-            Some(hosted) if hosted.attempts == attempt.number => hosted.berth = berth,
-            Some(hosted) if unfinished && hosted.attempts == 0 => {
-                (hosted.attempts, hosted.berth, hosted.stage) =
-                    (attempt.number, berth, Stage::Allocating(Sites::default()));
-                let game = Arc::make_mut(&mut hosted.game);
-                (game.room, game.venue) =
-                    (room, Arc::new(Venue { datacenter, ..(*game.venue).clone() }));
-            }
-            _ => self.shards[STEWARD.index()].revoke(Revocation {
-                attempt,
-                berth,
-                datacenter,
-                due: Time::default(),
-            }),
-        }
-        Ok(())
-    }
-
-    fn unfinished(&mut self, id: MatchId, unfinished: &Unfinished) -> Result<(), Illegal> {
-        let (shard, slot) = self.host_of(id).expect("it was located");
-        let (now, hosted) = (shard.now, &shard.hosted[slot as usize]);
-        let game = Arc::clone(&hosted.game);
-        if hosted.attempts == 0 {
-            let berth =
-                self.berth(id, game.venue.datacenter.as_deref(), game.room, unfinished.slot)?;
-            let hosted = &mut self.shards[game.host.index()].hosted[slot as usize];
-            (hosted.berth, hosted.stage) = (
-                berth,
-                Stage::Checking(Box::new(Check::resumed(&game, now, &unfinished.accepted))),
-            );
-        }
-        let offer = self.shards[game.host.index()].resumed_offer(slot);
-        for ticket in &game.tickets {
-            let entry = &mut self.shards[ticket.home.index()].entries[ticket.slot as usize];
-            let offered = Box::new(Offered { offer: Arc::clone(&offer), known: Time::NEVER });
-            if entry.offered.replace(offered).is_some() {
-                return Err(Illegal("a ticket is offered two matches"));
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes a match's room again, if today's rules have a pool with it.
-    fn berth(
-        &mut self,
-        id: MatchId,
-        datacenter: Option<&str>,
-        room: u32,
-        slot: bool,
-    ) -> Result<Option<Berth>, Illegal> {
-        let site = datacenter.and_then(|name| self.rules.datacenter_named(name));
-        let size = if slot { Capacity::site_slots(&self.rules) } else { self.rules.rooms };
-        let lost_site = slot && site.is_none() && datacenter.is_some();
-        if slot != (self.rules.fleet.provisioner == Provisioner::Servers)
-            || lost_site
-            || room >= size
-        {
-            return Ok(None);
-        }
-        let (pool, berth) =
-            (self.directory.capacity.pool(site), Berth { site: site.map(|site| site as u8), room });
-        if slot && pool.owner(room as usize).is_none() {
-            pool.open(room as usize);
-            self.shards[STEWARD.index()].registry.occupy(berth);
-        }
-        pool.take_slot(room as usize, id.0)
-            .then_some(Some(berth))
-            .ok_or(Illegal("two matches share a room"))
-    }
-
-    /// A server that today's rules have no place for finds at its next poll that it is unknown.
-    fn server(&mut self, server: &ServerChanged) {
-        let steward = &mut self.shards[STEWARD.index()];
-        let Some(registration) = server.registration.clone() else { return };
-        let fits = server.rooms.iter().all(|&room| room < Capacity::site_slots(&self.rules));
-        match steward.check_registration(&registration) {
-            Ok(site) if fits => {
-                let key = steward.registry.add(
-                    server.id.clone(),
-                    registration,
-                    site,
-                    server.rooms.clone(),
-                    Time::default(),
-                );
-                steward.registry.servers[key as usize].draining = server.draining;
-            }
-            _ => steward.registry.misfits.push(server.id.clone()),
-        }
-    }
-
-    /// A match for the next slot of its host. Its tickets' words stay held.
-    fn game(&mut self, number: u64, view: &[u8]) -> Result<Match, Illegal> {
-        let mut view = wire::Match::decode(view).map_err(|_| Illegal("an unreadable match"))?;
-        let (mut tickets, bots) = (Vec::new(), bots_in(&view));
-        let (seats, roles) =
-            seats_in(&view, &mut tickets, |id| self.waiting(id)).ok_or(NOT_WAITING)?;
-        let place = self.rules.queue_named(&view.queue).zip(self.rules.region_named(&view.region));
-        let host = place.map_or(STEWARD, |(queue, region)| self.rules.shard(queue, region));
-        Ok(Match {
-            id: match_id(number)?,
-            host,
-            slot: self.shards[host.index()].hosted.vacant_key() as u32,
-            room: view.room,
-            server: view.server.take().map(Arc::new),
-            venue: self.venue(view, roles),
-            tickets: tickets.into(),
-            seats,
-            bots,
-            turnover: None,
-        })
-    }
-
-    fn venue(&mut self, view: wire::Match, roles: Vec<String>) -> Arc<Venue> {
-        let wire::Match { queue, region, datacenter, teams, rule_set, .. } = view;
-        let teams = teams.into_iter().map(|team| team.name).collect();
-        let venue = Arc::new(Venue { queue, region, datacenter, teams, roles, rule_set });
-        self.venues.get(&venue).cloned().unwrap_or_else(|| {
-            self.venues.insert(Arc::clone(&venue));
-            venue
-        })
-    }
-
-    fn host_of(&mut self, id: MatchId) -> Option<(&mut Shard, u32)> {
-        match self.directory.find_match(id, Time::default())? {
-            KnownMatch::Running { host, slot } => Some((&mut self.shards[host.index()], slot)),
-            KnownMatch::Ended { .. } => None,
         }
     }
 
