@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::directory::Digest;
-use super::finish::{Reached, has_ended};
 use super::matches::{Match, Stage};
 use super::request::{Served, Step, member_of};
 use super::{Directory, Effect, Origin, Shard};
-use crate::model::{Caller, Key, Rules, Ticket, Time, limits};
+use crate::model::{Key, Rules, Ticket, Time, limits};
 use crate::wire::journal::{Arrived, Fact, Left, Measured};
 use crate::wire::{Arrivals, Body, Code, MeasuredLatency, PlayerOnTicket, Problem};
 
@@ -59,14 +58,9 @@ impl Shard {
     pub(super) fn confirm_arrivals(
         &mut self,
         origin: Origin,
-        caller: &Caller,
+        slot: u32,
         arrivals: &Arrivals,
     ) -> Served {
-        let slot = match self.reach(caller, &arrivals.match_id)? {
-            Reached::Running(slot) => slot,
-            Reached::NotYet(step) => return Ok(step),
-            Reached::Ended(_) => return Err(has_ended()),
-        };
         let hosted = &mut self.hosted[slot as usize];
         check_players(&hosted.game, arrivals.players.iter())?;
         // The server may not have heard of a newcomer yet.
@@ -116,14 +110,10 @@ impl Shard {
     pub(super) fn report_measured(
         &mut self,
         origin: Origin,
-        caller: &Caller,
+        slot: u32,
         report: &MeasuredLatency,
     ) -> Served {
-        let game = match self.reach(caller, &report.match_id)? {
-            Reached::Running(slot) => &self.hosted[slot as usize].game,
-            Reached::NotYet(step) => return Ok(step),
-            Reached::Ended(_) => return Err(has_ended()),
-        };
+        let game = &self.hosted[slot as usize].game;
         check_players(game, report.latency.keys())?;
         if let Some(ms) =
             report.latency.values().find(|ms| !(0.0..=limits::LATENCY_MS).contains(*ms))

@@ -9,13 +9,12 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::finish::{Reached, has_ended};
 use super::matches::{Match, Seat, Turnover, Venue, bots_in, seats_in};
 use super::orders::LONGEST_HOLD;
 use super::request::{Served, Step};
 use super::{Effect, Origin, Peer, Shard, Timer};
 use crate::matcher::{Proposal, Stayer, Vacancy};
-use crate::model::{Caller, Key, Ticket, Time, limits};
+use crate::model::{Key, Ticket, Time, limits};
 use crate::wire::journal::{BackfillAsked, Backfilled, Fact};
 use crate::wire::{self, Body, Code, Problem, RosterQuery};
 
@@ -34,14 +33,9 @@ impl Shard {
     pub(super) fn ask_backfill(
         &mut self,
         origin: Origin,
-        caller: &Caller,
+        slot: u32,
         request: &wire::Backfill,
     ) -> Served {
-        let slot = match self.reach(caller, &request.match_id)? {
-            Reached::Running(slot) => slot,
-            Reached::NotYet(step) => return Ok(step),
-            Reached::Ended(_) => return Err(has_ended()),
-        };
         let game = &self.hosted[slot as usize].game;
         if request.wanted {
             self.check_backfill(game)?;
@@ -58,17 +52,7 @@ impl Shard {
         Ok(self.answer_after_writes(origin, self.roster(slot)))
     }
 
-    pub(super) fn read_roster(
-        &mut self,
-        origin: Origin,
-        caller: &Caller,
-        query: &RosterQuery,
-    ) -> Served {
-        let slot = match self.reach(caller, &query.match_id)? {
-            Reached::Running(slot) => slot,
-            Reached::NotYet(step) => return Ok(step),
-            Reached::Ended(_) => return Err(has_ended()),
-        };
+    pub(super) fn read_roster(&mut self, origin: Origin, slot: u32, query: &RosterQuery) -> Served {
         let unchanged = query.after == Some(self.hosted[slot as usize].game.revision());
         let Some(backfill) = self.backfills.get_mut(&slot).filter(|_| unchanged) else {
             return Ok(self.answer_after_writes(origin, self.roster(slot)));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::authority::authorise;
 use super::directory::Known;
+use super::finish::{Reached, has_ended};
 use super::ready::check_is_over;
 use super::{Input, Origin, Output, Request, STEWARD, Shard};
 use crate::model::{Caller, Key, Role, ShardId, Ticket};
@@ -104,10 +105,22 @@ impl Shard {
                 Known::Ended(..) => Ok(Step::Answer(Body::DONE_BEFORE)),
             },
             Command::ReportResult(result) => self.report_result(origin, caller, result),
-            Command::ConfirmArrivals(arrivals) => self.confirm_arrivals(origin, caller, arrivals),
-            Command::ReportMeasured(report) => self.report_measured(origin, caller, report),
-            Command::Backfill(request) => self.ask_backfill(origin, caller, request),
-            Command::Roster(query) => self.read_roster(origin, caller, query),
+            Command::ConfirmArrivals(arrivals) => {
+                self.in_match(caller, &arrivals.match_id, |host, slot| {
+                    host.confirm_arrivals(origin, slot, arrivals)
+                })
+            }
+            Command::ReportMeasured(report) => {
+                self.in_match(caller, &report.match_id, |host, slot| {
+                    host.report_measured(origin, slot, report)
+                })
+            }
+            Command::Backfill(wish) => self.in_match(caller, &wish.match_id, |host, slot| {
+                host.ask_backfill(origin, slot, wish)
+            }),
+            Command::Roster(query) => self.in_match(caller, &query.match_id, |host, slot| {
+                host.read_roster(origin, slot, query)
+            }),
 
             Command::CreateParty(entry) => self.create_party(origin, caller, entry),
             Command::JoinParty(entry) => self.join_party(origin, caller, entry),
@@ -159,6 +172,20 @@ impl Shard {
             Command::Hello(_) | Command::Heartbeat(_) | Command::Catalog(_) => {
                 Err(Code::WrongState.because("this command is for the connection itself"))
             }
+        }
+    }
+
+    /// Serves a call about a running match that is the caller's, at its host.
+    fn in_match(
+        &mut self,
+        caller: &Caller,
+        id: &str,
+        serve: impl FnOnce(&mut Self, u32) -> Served,
+    ) -> Served {
+        match self.reach(caller, id)? {
+            Reached::Running(slot) => serve(self, slot),
+            Reached::NotYet(step) => Ok(step),
+            Reached::Ended(_) => Err(has_ended()),
         }
     }
 
