@@ -135,6 +135,11 @@ impl Shard {
         for (site, ms) in self.directory.measurements(player, self.now) {
             latency.insert(self.rules.datacenters[site].name.clone(), ms);
         }
+        // The ticket is journaled as it is left here, and recovery checks it against the limit.
+        const { assert!(limits::DATACENTERS <= limits::LIST) };
+        if latency.len() > limits::LIST {
+            latency.retain(|name, _| self.rules.datacenter_named(name).is_some());
+        }
     }
 }
 

@@ -243,3 +243,18 @@ fn what_a_server_measured_overrides_a_players_claim() {
     let claim = |name| solo(name, 1500).id(&format!("{name}2")).latency(&[("paris", 10.0)]);
     assert_eq!([scene.ask(claim("a")), scene.ask(claim("b"))], ["latency_too_high", "queued"]);
 }
+
+#[test]
+fn a_full_list_of_latencies_with_a_measurement_added_survives_a_restart() {
+    let mut scene = fleet("");
+    let server = scene.server("paris");
+    let game = scene.host(&server, ["a", "b"]);
+    let (match_id, latency) = (game.id.clone(), [("a".to_owned(), 25.0)].into());
+    scene.ask_as(&server, Command::ReportMeasured(wire::MeasuredLatency { match_id, latency }));
+    scene.ask_as(&server, result(&game, &[1, 2]));
+    let unknown = || (0..muster::model::limits::LIST).map(|site| (site.to_string(), 10.0));
+    let again = solo("a", 1500).id("again").each(|player| player.latency = unknown().collect());
+    let state = scene.ask(again);
+    scene.crash();
+    assert!(state.starts_with("queued") && scene.state("again") == state, "{state}");
+}
