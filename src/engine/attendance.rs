@@ -51,7 +51,12 @@ impl Shard {
     }
 
     fn write_departure(&mut self, fact: Fact, slot: u32, players: Vec<String>) {
-        self.free_seats(slot, &players);
+        for player in players.iter().map(Key::of) {
+            // Backfill never seats a player twice in one match, so a second leaving is a repeat.
+            if self.departed.insert((player, slot)) {
+                self.free_seat(player);
+            }
+        }
         self.write(fact, Effect::FreePlayers { slot, players });
     }
 
@@ -93,7 +98,7 @@ impl Shard {
     }
 
     pub(super) fn restore_departure(&mut self, slot: u32, players: &[String], at: Time) {
-        self.hosted[slot as usize].depart(players);
+        self.departed.extend(players.iter().map(|player| (Key::of(player), slot)));
         self.free_players(slot, players, at);
     }
 

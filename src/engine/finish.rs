@@ -120,6 +120,7 @@ impl Shard {
         for (ticket, players) in by_ticket(game, players) {
             self.directory.discharge(ticket, players, ending.reason, at);
         }
+        players.iter().for_each(|&player| _ = self.departed.remove(&(player, slot)));
         self.directory.remember_match(game.id, ending, at);
         *self.tally.closed.entry(ending.reason).or_default() += game.tickets.len() as u64;
         hosted.parked.into_iter().for_each(|request| self.serve(request));

@@ -71,17 +71,18 @@ impl Shard {
         }
     }
 
-    /// For those who leave the match in this slot, unless they have left it before.
-    pub(super) fn free_seats(&mut self, slot: u32, players: &[String]) {
-        let departed = self.hosted[slot as usize].depart(players).iter();
-        self.out.holds.freed.extend(departed.filter(|_| self.sharing.is_some()));
+    /// For one who leaves a match.
+    pub(super) fn free_seat(&mut self, player: Key) {
+        if self.sharing.is_some() {
+            self.out.holds.freed.push(player);
+        }
     }
 
-    /// For the rest, when that match ends. `players` are all who have had a seat.
+    /// For the rest, when the match in this slot ends. `players` are all who have had a seat.
     pub(super) fn free_last_seats(&mut self, slot: u32, players: &[Key]) {
         if self.sharing.is_some() {
-            let departed = &self.hosted[slot as usize].departed;
-            self.out.holds.freed.extend(players.iter().filter(|player| !departed.contains(player)));
+            let stayed = |player: &&Key| !self.departed.contains(&(**player, slot));
+            self.out.holds.freed.extend(players.iter().filter(stayed));
         }
     }
 

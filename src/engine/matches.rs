@@ -9,7 +9,7 @@ use super::capacity::Berth;
 use super::directory::Digest;
 use super::ready::Check;
 use super::{Attempt, Peer, Request, Shard, Timer};
-use crate::model::{Caller, Key, MatchId, Queue, Role, ShardId, Sites, Ticket, Time};
+use crate::model::{Caller, MatchId, Queue, Role, ShardId, Sites, Ticket, Time};
 use crate::wire::{self, Reason};
 
 #[derive(Clone, Debug)]
@@ -72,8 +72,6 @@ pub(super) struct Hosted {
     pub attempts: u32,
     /// Requests that wait for it to end.
     pub parked: Vec<Request>,
-    /// The players whose leaving has been written.
-    pub departed: Vec<Key>,
 }
 
 /// It changes when a record is written. Nobody is told until that is durable.
@@ -96,20 +94,7 @@ impl Hosted {
             berth,
             attempts: 0,
             parked: Vec::new(),
-            departed: Vec::new(),
         }
-    }
-
-    /// Notes that players leave, and returns those who had not left before. Backfill never seats a
-    /// player twice in one match.
-    pub fn depart(&mut self, players: &[String]) -> &[Key] {
-        let earlier = self.departed.len();
-        for player in players.iter().map(Key::of) {
-            if !self.departed.contains(&player) {
-                self.departed.push(player);
-            }
-        }
-        &self.departed[earlier..]
     }
 
     /// The latest attempt, if there has been one.

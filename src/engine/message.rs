@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::canvass::Canvass;
 use super::capacity::Berth;
+use super::erasure::Erasure;
 use super::matches::Match;
 use super::offer::Offer;
 use super::overview::Draft;
@@ -115,6 +116,8 @@ pub enum Peer {
     PauseChanged,
     /// To every shard: add your figures.
     Overview(Arc<Canvass<Draft>>),
+    /// To every shard: forget this player.
+    Erase(Arc<Canvass<Erasure>>),
     /// From a ticket's home: add its prospects in your queue.
     Explain(Arc<Canvass<wire::Explanation>>, Arc<Ticket>),
 }

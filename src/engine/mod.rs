@@ -23,6 +23,7 @@ mod commit;
 mod directory;
 mod effect;
 mod entries;
+mod erasure;
 mod explain;
 mod finish;
 mod forecast;
@@ -75,7 +76,7 @@ pub use rig::Rig;
 pub use tally::{Tally, histogram};
 
 use crate::matcher::Index;
-use crate::model::{Date, Rules, ShardId, Time};
+use crate::model::{Date, Key, Rules, ShardId, Time};
 use crate::wire::Body;
 use effect::Effect;
 use matches::{Hosted, Stage, Venue};
@@ -105,6 +106,8 @@ pub struct Shard {
     /// The tickets that may match here, from any home.
     index: Index,
     hosted: Slab<Hosted>,
+    /// Each player whose leaving has been written, with the slot of that match, until it ends.
+    departed: BTreeSet<(Key, u32)>,
     /// The matches that ask for players, by their slots.
     backfills: BTreeMap<u32, backfill::Backfill>,
     /// By data centre and number of teams.
@@ -158,6 +161,7 @@ impl Shard {
             parked: BTreeMap::new(),
             index: Index::default(),
             hosted: Slab::new(),
+            departed: BTreeSet::new(),
             backfills: BTreeMap::new(),
             venues: BTreeMap::new(),
             revoking: Slab::new(),
@@ -286,6 +290,7 @@ impl Shard {
                 self.schedule_round();
             }
             Peer::Overview(canvass) => self.add_to_overview(&canvass),
+            Peer::Erase(canvass) => self.add_to_erasure(&canvass),
             Peer::Explain(canvass, ticket) => self.add_prospect(&canvass, ticket),
         }
     }

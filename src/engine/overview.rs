@@ -28,7 +28,7 @@ const LATELY: Duration = Duration::from_mins(1);
 /// A match that was assigned here.
 #[derive(Clone, Debug)]
 pub(super) struct Formed {
-    game: Arc<Match>,
+    pub game: Arc<Match>,
     at: Time,
     spread: f64,
     team_gap: f64,

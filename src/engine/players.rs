@@ -12,10 +12,10 @@ use super::join::overloaded;
 use super::matches::Match;
 use super::request::{Served, Step};
 use super::{Effect, Origin, Output, Shard};
-use crate::model::{Key, Time, check_id, check_skill, limits};
+use crate::model::{Time, check_id, check_skill, limits};
 use crate::players::{About, Answer, Query};
 use crate::rating::Model;
-use crate::wire::journal::{Erased, Fact, Joined, Lineup, LineupSeat, Pardoned, RatingSet};
+use crate::wire::journal::{Fact, Joined, Lineup, LineupSeat, Pardoned, RatingSet};
 use crate::wire::{Body, Code, NewRating, Problem};
 
 /// A question that the player store has yet to answer.
@@ -87,20 +87,6 @@ impl Shard {
     pub(super) fn lift_penalty(&mut self, origin: Origin, player: &str) -> Served {
         check_id(player, "the player's id")?;
         self.write(Fact::Pardoned(Pardoned { player: player.to_owned() }), Effect::Done(origin));
-        Ok(Step::Written)
-    }
-
-    /// A player who is still about is refused, since their match's result would make a new record.
-    pub(super) fn erase_player(&mut self, origin: Origin, player: &str) -> Served {
-        check_id(player, "the player's id")?;
-        let key = Key::of(player);
-        if self.directory.players.holder(key).is_some() || self.directory.parties.contains_key(&key)
-        {
-            let detail =
-                format!("player {player:?} has a ticket, a match or a party: end that first");
-            return Err(Code::PlayerBusy.because(detail));
-        }
-        self.write(Fact::Erased(Erased { player: player.to_owned() }), Effect::Done(origin));
         Ok(Step::Written)
     }
 

@@ -74,6 +74,7 @@ impl Shard {
             + self.timers.len()
             + self.parked.len()
             + self.effects.len()
+            + self.departed.len()
             + self.backfills.len()
             + self.revoking.len()
             + self.hardships.len();

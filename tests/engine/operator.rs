@@ -25,6 +25,10 @@ fn find(player: &str) -> Command {
     Command::FindPlayer(PlayerId { player: player.into() })
 }
 
+fn erase(player: &str) -> Command {
+    Command::ErasePlayer(PlayerId { player: player.into() })
+}
+
 fn explain(ticket: &str) -> Command {
     Command::Explain(TicketId { ticket: ticket.into() })
 }
@@ -216,4 +220,28 @@ fn the_histogram_counts_every_ticket_and_no_outlier_stretches_it() {
     let ratings = overview_of(&mut scene, None, 0).ratings.unwrap();
     let (last, rest) = ratings.counts.split_last().unwrap();
     assert_eq!((ratings.start, ratings.width, rest, *last), (1000.0, 50.0, &[50; 19][..], 51));
+}
+
+#[test]
+fn an_erased_player_is_not_among_the_recent_matches() {
+    let mut scene = two_queues();
+    for game in [scene.play(&["a", "b"]), scene.play(&["c", "d"])] {
+        scene.ask(result(&game, &[1, 2]));
+    }
+    assert_eq!(scene.ask(erase("a")), "done");
+    let recent = overview_of(&mut scene, None, 0).matches;
+    assert_eq!(Vec::from_iter(recent.iter().flat_map(|row| &row.r#match).map(line_up)), ["c | d"]);
+}
+
+#[test]
+fn a_leaver_is_not_erased_until_the_result_that_would_rate_them_is_in() {
+    let mut scene = two_queues();
+    let game = scene.play(&["a", "b"]);
+    assert_eq!(scene.ask(leave("a", "a")), "done");
+    assert_eq!(scene.ask(erase("a")), "player_busy");
+    scene.crash();
+    assert_eq!(scene.ask(erase("a")), "player_busy");
+    scene.ask(result(&game, &[1, 2]));
+    assert_eq!(scene.ask(erase("a")), "done");
+    scene.assert_drains();
 }
