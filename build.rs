@@ -45,6 +45,8 @@ const OPTIONAL: &[&str] = &[
 
 const JSON: &str = "#[derive(serde::Serialize, serde::Deserialize, utoipa::ToSchema)]";
 const SNAKE_CASE: &str = r#"#[serde(rename_all = "snake_case")]"#;
+/// `remote` leaves the traits to `objects_only!`, in `src/wire/json.rs`.
+const STRICT: &str = r#"#[serde(deny_unknown_fields, remote = "Self", expecting = "an object")]"#;
 const OMITTED: &str = r#"#[serde(default, skip_serializing_if = "crate::wire::json::is_default")]"#;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -86,12 +88,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         config.field_attribute(format!("{message}.{oneof}"), "#[serde(flatten)]");
     }
 
+    let mut strict_messages = Vec::new();
     for message in &protocol.message_type {
         let name = message.name();
         if ["Attribute", "Request", "Response"].contains(&name) {
             continue;
         }
-        let strict = if requests.contains(name) { "#[serde(deny_unknown_fields)]" } else { "" };
+        let strict = if requests.contains(name) { STRICT } else { "" };
+        strict_messages.extend(requests.get(name).map(String::as_str));
         config.message_attribute(format!(".muster.{name}"), format!("{JSON} {strict}"));
         for field in &message.field {
             let (path, kind) = (format!("{name}.{}", field.name()), short(field.type_name()));
@@ -115,6 +119,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             }
         }
     }
+    let path = std::env::var("OUT_DIR")? + "/objects_only.rs";
+    std::fs::write(path, format!("objects_only!({});", strict_messages.join(", ")))?;
     let query = "#[derive(utoipa::IntoParams)] #[into_params(parameter_in = Query)]";
     config.message_attribute(".muster.EventQuery", query);
     config.message_attribute(".muster.OverviewQuery", query);

@@ -45,6 +45,7 @@ async fn a_bad_request_gets_a_problem_that_names_its_cause() {
         ("{".to_owned(), 400, "malformed", "EOF"),
         ("[".repeat(10_000), 400, "malformed", "invalid type"),
         (" ".repeat(1 << 20) + "1", 413, "too_large", "1048576 bytes"),
+        (ticket(r#"["p", 1500]"#), 400, "malformed", "`players[0]`: invalid type: sequence"),
         (ticket(r#"{"id": "p", "ratting": 1}"#), 400, "malformed", "players[0].ratting"),
         (ticket(r#"{"id": "p", "rating": 1e999}"#), 422, "invalid_rating", "players[0].rating"),
         (ticket(r#"{"id": "p", "rating": NaN}"#), 422, "invalid_rating", "players[0].rating"),

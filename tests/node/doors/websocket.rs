@@ -80,6 +80,7 @@ async fn a_bad_message_is_refused_by_its_id_and_the_connection_goes_on() {
         (&deep, 0, "invalid type"),
         (r#"{"heartbeat": {}}"#, 0, "id above zero"),
         (r#"{"id": 7}"#, 7, "no command"),
+        (r#"{"id": 7, "cancel": ["t"]}"#, 7, "expected an object"),
         (r#"{"jion": {}, "id": 7}"#, 7, "jion"),
         (r#"{"id": 7, "heartbeat": {}, "catalog": {}}"#, 7, "only one key"),
         (r#"{"id": 7, "join": {"players": [{"ratting": 1}]}}"#, 7, "join.players[0].ratting"),
