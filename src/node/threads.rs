@@ -2,9 +2,16 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use crate::runtime::{self, Hub};
 use crate::store::{Opened, PlayerStore};
+
+/// A thread that takes longer to end is stuck on a disk, or deep in a checkpoint. Leaving it is as
+/// safe as a kill: it keeps its locks until it or the process ends.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A standby's takeover waits for the stop, so it is noticed at once.
+const LOOK_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Dropping it stops them.
 pub(super) struct Threads {
@@ -62,6 +69,16 @@ impl Threads {
     /// Ends them, hands over the lease if there is one, and returns the first failure among them.
     pub fn join(&mut self) -> anyhow::Result<()> {
         self.hub.stop();
+        let deadline = Instant::now() + PATIENCE;
+        while !self.running.iter().all(JoinHandle::is_finished) && Instant::now() < deadline {
+            std::thread::sleep(LOOK_INTERVAL);
+        }
+        for stuck in self.running.extract_if(.., |thread| !thread.is_finished()) {
+            tracing::warn!(
+                thread = stuck.thread().name(),
+                "stopping without a thread that is stuck"
+            );
+        }
         let ends = self
             .running
             .drain(..)

@@ -1,6 +1,7 @@
 //! A real node whose threads are held still, or whose wall clock is stepped, by `meddle.c`.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -22,10 +23,8 @@ fn meddled_with(rules: &str) -> Server {
     server
 }
 
-async fn health_follows(thread: &str) {
-    let server = meddled_with(DUEL);
-    server.join("ada", 1500.0).await;
-    assert_eq!(server.probe("/healthz").await, 200);
+/// The thread stands still until the file that this returns is removed.
+fn hold(server: &Server, thread: &str) -> PathBuf {
     let tasks = fs::read_dir(format!("/proc/{}/task", server.id())).unwrap();
     let mut tasks = tasks.map(|task| task.unwrap().path());
     let task = tasks
@@ -34,7 +33,14 @@ async fn health_follows(thread: &str) {
     File::create(&hold).unwrap();
     // Linux gives a signal to the thread whose id it was sent to, if that can take it.
     signal(task.unwrap().file_name().unwrap().to_str().unwrap().parse().unwrap(), "USR2");
+    hold
+}
 
+async fn health_follows(thread: &str) {
+    let server = meddled_with(DUEL);
+    server.join("ada", 1500.0).await;
+    assert_eq!(server.probe("/healthz").await, 200);
+    let hold = hold(&server, thread);
     let watch = async {
         eventually(async || (server.probe("/healthz").await == 503).then_some(())).await;
         assert_eq!(server.probe("/readyz").await, 503);
@@ -48,6 +54,21 @@ async fn health_follows(thread: &str) {
 #[tokio::test]
 async fn health_fails_while_the_matcher_or_the_journal_stands_still() {
     tokio::join!(health_follows("matcher"), health_follows("journal"));
+}
+
+#[tokio::test]
+async fn a_node_whose_journal_hangs_still_stops() {
+    let mut server = meddled_with(DUEL);
+    server.join("ada", 1500.0).await;
+    hold(&server, "journal");
+    signal(server.id(), "TERM");
+    // An ended child stays a zombie until it is waited for.
+    let stat = format!("/proc/{}/stat", server.id());
+    eventually(async || fs::read_to_string(&stat).unwrap().contains(") Z ").then_some(())).await;
+    let (succeeded, log) = server.wait();
+    assert!(succeeded && log.contains(r#"stuck thread="journal""#), "{log}");
+    server.launch(muster()).unwrap();
+    assert_eq!(server.status("ada").await["state"], "queued");
 }
 
 #[tokio::test]
