@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{SHORT_ANSWER, outside_client, read_answer, ready};
-use crate::config;
+use crate::config::{self, read_named};
 use crate::engine::{Order, Reply};
 use crate::wire;
 
@@ -34,12 +34,9 @@ struct Answer {
 impl Webhook {
     pub fn new(config: &config::Webhook) -> anyhow::Result<Self> {
         let path = config.secret_file.display();
-        let text = std::fs::read_to_string(&config.secret_file)
-            .with_context(|| format!("cannot read {path}"))?;
-        let key = BASE64
-            .decode(text.trim().trim_start_matches("whsec_"))
-            .ok()
-            .filter(|key| key.len() >= MIN_KEY_BYTES);
+        let text = read_named(&config.secret_file)?;
+        let key = BASE64.decode(text.strip_prefix(b"whsec_").unwrap_or(&text)).ok();
+        let key = key.filter(|key| key.len() >= MIN_KEY_BYTES);
         let key = key.with_context(|| {
             format!("{path} must hold at least {MIN_KEY_BYTES} bytes in base64")
         })?;

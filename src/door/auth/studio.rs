@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::jwks::Jwks;
 use super::{ADVISED_BYTES, decode, named, validation};
-use crate::config::{self, KeySource};
+use crate::config::{self, KeySource, read_named};
 use crate::model::{Caller, Role};
 use crate::wire::{Code, Problem};
 
@@ -91,14 +91,8 @@ impl Studio {
     }
 }
 
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    // An editor may add a byte-order mark, and nearly always adds a line ending.
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii().to_vec())
-}
-
 fn read_secret(path: &Path) -> anyhow::Result<DecodingKey> {
-    let (secret, name) = (read(path)?, path.display());
+    let (secret, name) = (read_named(path)?, path.display());
     ensure!(!secret.starts_with(b"-----BEGIN"), "{name} holds a key: name it as `public_key_file`");
     ensure!(
         secret.len() >= ADVISED_BYTES,
@@ -108,7 +102,7 @@ fn read_secret(path: &Path) -> anyhow::Result<DecodingKey> {
 }
 
 fn read_public_key(path: &Path) -> anyhow::Result<DecodingKey> {
-    let (pem, name) = (read(path)?, path.display());
+    let (pem, name) = (read_named(path)?, path.display());
     let private = String::from_utf8_lossy(&pem).contains("PRIVATE KEY");
     ensure!(!private, "{name} holds a private key: give the node only its public half");
     let readers = [DecodingKey::from_rsa_pem, DecodingKey::from_ec_pem, DecodingKey::from_ed_pem];

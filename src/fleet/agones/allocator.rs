@@ -11,8 +11,8 @@ use reqwest::{Client, Identity, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ATTEMPT, read, trusting};
-use crate::config;
+use super::{ATTEMPT, trusting};
+use crate::config::{self, read_named};
 use crate::fleet::read_answer;
 
 /// An answer repeats a server's annotations, which Kubernetes keeps to 256 KiB, escaped as JSON.
@@ -51,7 +51,7 @@ struct Port {
 
 impl Allocator {
     pub fn new(config: &config::Allocator) -> anyhow::Result<Self> {
-        let pem = [read(&config.certificate)?, read(&config.key)?].join(&b'\n');
+        let pem = [read_named(&config.certificate)?, read_named(&config.key)?].join(&b'\n');
         let builder = trusting(&config.ca)?;
         let client = Identity::from_pem(&pem).and_then(|pair| builder.identity(pair).build());
         let client = client.with_context(|| {

@@ -8,8 +8,8 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{ATTEMPT, read, trusting};
-use crate::config;
+use super::{ATTEMPT, trusting};
+use crate::config::{self, read_named};
 use crate::fleet::read_answer;
 
 /// A few servers, each of which Kubernetes keeps to about a megabyte and a half.
@@ -41,7 +41,7 @@ struct Metadata {
 
 impl Kubernetes {
     pub fn new(config: &config::Kubernetes, namespace: &str) -> anyhow::Result<Self> {
-        read(&config.token_file)?;
+        read_named(&config.token_file)?;
         let url =
             config.url.join(&format!("apis/agones.dev/v1/namespaces/{namespace}/gameservers"))?;
         Ok(Self {
@@ -76,7 +76,7 @@ impl Kubernetes {
 
     /// The token is read each time, since Kubernetes replaces it about hourly.
     async fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let token = read(&self.token_file)?;
-        Ok(request.bearer_auth(String::from_utf8_lossy(&token).trim()).send().await?)
+        let token = read_named(&self.token_file)?;
+        Ok(request.bearer_auth(String::from_utf8_lossy(&token)).send().await?)
     }
 }

@@ -19,7 +19,7 @@ use reqwest::{Certificate, ClientBuilder};
 use serde_json::json;
 
 use super::{outside_client, ready};
-use crate::config;
+use crate::config::{self, read_named};
 use crate::engine::{Attempt, Order, Reply};
 use crate::model::{Caller, Role};
 use crate::runtime::Hub;
@@ -161,13 +161,9 @@ fn label(attempt: Attempt) -> String {
     format!("{}-{}", attempt.id, attempt.number)
 }
 
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
 /// A client that trusts only the certificates in this file.
 fn trusting(ca: &Path) -> anyhow::Result<ClientBuilder> {
-    let roots = Certificate::from_pem_bundle(&read(ca)?).unwrap_or_default();
+    let roots = Certificate::from_pem_bundle(&read_named(ca)?).unwrap_or_default();
     ensure!(!roots.is_empty(), "{} holds no certificate in PEM", ca.display());
     Ok(outside_client().tls_certs_only(roots))
 }

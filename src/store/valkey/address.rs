@@ -1,7 +1,6 @@
 //! Finds Valkey's primary, connects to it, and checks that it is fit to hold a journal.
 
 use std::fmt;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
@@ -11,7 +10,7 @@ use redis::{
     RedisResult, TlsCertificates,
 };
 
-use crate::config::Cluster;
+use crate::config::{Cluster, read_named};
 
 /// For a connection, and for each reply. It bounds how long a dead primary goes unnoticed.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -28,17 +27,15 @@ pub struct Address {
 
 impl Address {
     pub fn new(cluster: &Cluster) -> anyhow::Result<Self> {
-        let read = |path: &Path| {
-            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
-        };
         let mut valkey = cluster.valkey.clone();
-        if let Some(password) = cluster.password_file.as_deref().map(read).transpose()? {
-            let login = valkey.redis_settings().clone().set_password(password.trim());
+        if let Some(path) = &cluster.password_file {
+            let password = String::from_utf8(read_named(path)?);
+            let password = password.with_context(|| format!("{} is not UTF-8", path.display()))?;
+            let login = valkey.redis_settings().clone().set_password(password);
             valkey = valkey.set_redis_settings(login);
         }
-        let authority = cluster.certificate_authority.as_deref().map(read).transpose()?;
-        let sentinels = cluster.sentinels.clone();
-        Ok(Self { valkey, sentinels, authority: authority.map(String::into_bytes) })
+        let authority = cluster.certificate_authority.as_deref().map(read_named).transpose()?;
+        Ok(Self { valkey, sentinels: cluster.sentinels.clone(), authority })
     }
 
     /// A connection to whichever server is the primary now.

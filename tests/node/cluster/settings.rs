@@ -56,7 +56,7 @@ async fn tls_and_a_password_are_checked_and_the_password_is_never_logged() {
     assert!(log.contains("certificate") && !log.contains("hunter2"), "{log}");
     let log = refusal(&cluster(":hunter3@", &trust));
     assert!(log.contains("password") && !log.contains("hunter3"), "{log}");
-    let password = format!("{trust}password_file = {:?}", write("password", "hunter2\r\n"));
+    let password = format!("{trust}password_file = {:?}", write("password", "\u{feff}hunter2\r\n"));
     let node = node(&cluster("", &password), DUEL);
     ready(&node).await;
     assert_eq!(node.join("a", 0.0).await.0, 201);

@@ -22,7 +22,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::rows::Rows;
 use super::table::{Page, Source, Table, TableError};
-use crate::config::Postgres;
+use crate::config::{Postgres, read_named};
 
 const PASSWORD: &str = "MUSTER_POSTGRES_PASSWORD";
 /// In order. One that has been released never changes.
@@ -75,8 +75,9 @@ impl Database {
 
         let mut roots = RootCertStore::empty();
         if let Some(path) = certificate_authority {
-            let read = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-            let read: Vec<_> = read.with_context(|| format!("cannot read {}", path.display()))?;
+            let pem = read_named(path)?;
+            let read: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+            let read = read.with_context(|| format!("cannot read {}", path.display()))?;
             let (added, _) = roots.add_parsable_certificates(read);
             anyhow::ensure!(added > 0, "{} holds no PEM certificate", path.display());
         } else if config.get_ssl_mode() != SslMode::Disable {
