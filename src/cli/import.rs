@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::ConfigFile;
 use super::progress::Progress;
+use crate::store::valkey::Address;
 use crate::store::{Imported, PlayerSite};
 
 #[derive(clap::Args)]
@@ -21,8 +22,9 @@ impl Import {
         let (config, mut progress) = (self.config.load()?, Progress::start());
         let from = self.from.as_ref().unwrap_or(&config.server.data_dir);
         let copied = |count| progress.step(format_args!("copied {count} players"));
+        let valkey = config.cluster.as_ref().map(Address::new).transpose()?;
         let Imported { profiles, records } =
-            PlayerSite::of(&config)?.import(from, &config.rules, copied)?;
+            PlayerSite::of(&config, valkey)?.import(from, &config.rules, copied)?;
         let done = format!("Copied {profiles} players, and applied {records} journal records.");
         Ok(writeln!(std::io::stdout(), "{done} The store is up to date with {}.", from.display())?)
     }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use mio::{Events, Poll, Token};
 use quinn::udp::{RecvMeta, Transmit};
 
+use super::Address;
 use super::udp::{ReadBuffer, Socket};
 use crate::wire::probe::Probe;
 
@@ -55,12 +56,8 @@ impl Responder {
             self.counters.fill(0);
             self.second_ends = now + Duration::from_secs(1);
         }
-        // One IPv6 subscriber has a whole /64.
-        let subscriber = match sender.to_canonical() {
-            IpAddr::V4(address) => u64::from(address.to_bits()),
-            IpAddr::V6(address) => (address.to_bits() >> 64) as u64,
-        };
-        let count = &mut self.counters[self.hasher.hash_one(subscriber) as usize % COUNTERS];
+        let count =
+            &mut self.counters[self.hasher.hash_one(Address::from(sender)) as usize % COUNTERS];
         *count = count.saturating_add(1);
         *count <= self.per_second
     }

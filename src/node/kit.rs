@@ -8,6 +8,7 @@ use crate::door::{self, Auth, Secret, quic};
 use crate::engine::{Keys, Recovery};
 use crate::fleet::Provider;
 use crate::store::PlayerSite;
+use crate::store::valkey::Group;
 
 /// Making one connects to nothing, and names any fault. So a standby finds its own as it starts,
 /// and not when it is needed.
@@ -20,7 +21,7 @@ pub(super) struct Kit {
 }
 
 impl Kit {
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, group: Option<&Group>) -> anyhow::Result<Self> {
         #[cfg(feature = "kafka")]
         config.kafka.iter().try_for_each(crate::runtime::check_kafka)?;
         let (secret, tls) = (Secret::load(&config.server)?, door::tls_config(&config.server)?);
@@ -32,7 +33,7 @@ impl Kit {
             provider: provider.transpose()?,
             quic: quic::Settings::new(tls.clone(), &secret)?,
             auth: Auth::new(secret, config.auth.clone())?,
-            players: PlayerSite::of(config)?,
+            players: PlayerSite::of(config, group.map(|group| group.address.clone()))?,
             tls,
         })
     }

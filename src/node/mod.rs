@@ -42,7 +42,7 @@ impl Node {
     /// A node of no cluster. Returns once the journal is recovered and every port is open.
     pub fn start(config: Config) -> anyhow::Result<Self> {
         let folder = Folder::lock(&config.server.data_dir)?;
-        let (kit, mut recovery) = (Kit::new(&config)?, kit::recovery(&config, 0)?);
+        let (kit, mut recovery) = (Kit::new(&config, None)?, kit::recovery(&config, 0)?);
         let opened = store::open(folder, &mut recovery)?;
         Self::resume(config, kit, (opened, recovery), None)
     }

@@ -41,7 +41,7 @@ impl Standby {
     pub fn enter(config: &Config, cluster: &Cluster) -> anyhow::Result<Arc<Group>> {
         let group = Arc::new(Group::connect(cluster)?);
         share_keys(&config.server, &group)?;
-        Kit::new(config)?.players.check(&Folder::of(ValkeyDisk::reading(&group)))?;
+        Kit::new(config, Some(&group))?.players.check(&Folder::of(ValkeyDisk::reading(&group)))?;
         Ok(group)
     }
 
@@ -71,7 +71,8 @@ impl Standby {
             let node = self.take_over(shadow, &holder).and_then(|journal| {
                 drop(door);
                 // Made afresh, since a certificate may have been renewed meanwhile.
-                Node::resume(config.clone(), Kit::new(&config)?, journal, Some(Arc::clone(&holder)))
+                let kit = Kit::new(&config, Some(&self.group))?;
+                Node::resume(config.clone(), kit, journal, Some(Arc::clone(&holder)))
             });
             match (node, holder.ended()) {
                 (Err(error), Some(why)) if why != Ended::Stopping => {

@@ -17,8 +17,8 @@ use super::change::Change;
 use super::{About, Answer, Profile, Query, Shelf};
 use crate::model::{Date, Rules, Ticket};
 use crate::rating::Skill;
+use crate::wire::Code;
 use crate::wire::journal::{Record, StoredRating};
-use crate::wire::{Code, Problem};
 
 pub struct Follower<S> {
     /// It holds exactly the log before [`Self::position`] whenever there is no backlog.
@@ -112,8 +112,7 @@ impl<S: Shelf> Follower<S> {
         Ok(longest.map_or(Answer::Admitted(stored), |(lock, player)| {
             let seconds = lock.as_secs_f64().ceil();
             let detail = format!("player {player:?} is locked out for {seconds} more seconds");
-            let retry_after_ms = Some(lock.as_millis().try_into().unwrap_or(u32::MAX));
-            Answer::Refused(Problem { retry_after_ms, ..Code::PlayerLocked.because(detail) })
+            Answer::Refused(Code::PlayerLocked.because(detail).retry_after(lock))
         }))
     }
 

@@ -23,6 +23,8 @@ const IDLE: Duration = Duration::from_secs(1);
 /// A page ends before it outgrows this, unless it would be empty. Any one event fits a frame.
 const PAGE_BYTES: usize = 256 << 10;
 const DEFAULT_LIMIT: u32 = 1000;
+/// Long enough that refused readers are no load.
+const RETRY: Duration = Duration::from_secs(1);
 
 type Reader = (Origin, EventQuery);
 
@@ -44,7 +46,7 @@ impl Readers {
         let mut queue = self.queue.lock();
         if queue.new.len() + queue.taken >= limits::EVENT_READERS {
             let detail = format!("{} reads of events are open already", limits::EVENT_READERS);
-            return Err(Problem { retry_after_ms: Some(1000), ..Code::Overloaded.because(detail) });
+            return Err(Code::Overloaded.because(detail).retry_after(RETRY));
         }
         queue.new.push((origin, query));
         self.interrupt();

@@ -24,7 +24,8 @@ impl Body {
 impl Problem {
     /// The same problem, with the advice to try again after `pause`.
     pub fn retry_after(self, pause: Duration) -> Self {
-        Self { retry_after_ms: Some(pause.as_micros().div_ceil(1000) as u32), ..self }
+        let ms = pause.as_micros().div_ceil(1000).try_into().unwrap_or(u32::MAX);
+        Self { retry_after_ms: Some(ms), ..self }
     }
 }
 

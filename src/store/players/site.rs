@@ -32,11 +32,11 @@ enum Place {
 }
 
 impl PlayerSite {
-    /// It connects to nothing.
-    pub fn of(config: &Config) -> anyhow::Result<Self> {
-        let place = match (&config.players.postgres, &config.cluster) {
+    /// `valkey` is the cluster's, if there is one. It connects to nothing.
+    pub fn of(config: &Config, valkey: Option<Address>) -> anyhow::Result<Self> {
+        let place = match (&config.players.postgres, valkey) {
             (Some(postgres), _) => Place::Postgres(Database::new(postgres)?.into()),
-            (None, Some(cluster)) => Place::Valkey(Address::new(cluster)?.into()),
+            (None, Some(valkey)) => Place::Valkey(valkey.into()),
             (None, None) => Place::Embedded(config.server.data_dir.clone()),
         };
         let group = config.cluster.as_ref().map(|cluster| cluster.group.clone());

@@ -8,6 +8,7 @@ use muster::config::Config;
 use muster::engine::{Keys, Recovery};
 use muster::model::Date;
 use muster::players::{About, Answer, Follower, Memory, Query};
+use muster::store::valkey::Address;
 use muster::store::{self, Batch, Folder, LocalDisk, Opened, PlayerSite, PlayerStore};
 use muster::wire::PlayerRecord;
 use muster::wire::journal::{Fact, Finished, Lineup, LineupSeat, Record};
@@ -43,8 +44,9 @@ impl Desk {
     }
 
     pub fn open(&self) -> PlayerStore {
-        let (site, rules) = (PlayerSite::of(&self.config).unwrap(), Arc::clone(&self.config.rules));
-        site.open(rules, self.journal.log(), self.end()).unwrap()
+        let valkey = self.config.cluster.as_ref().map(|cluster| Address::new(cluster).unwrap());
+        let site = PlayerSite::of(&self.config, valkey).unwrap();
+        site.open(Arc::clone(&self.config.rules), self.journal.log(), self.end()).unwrap()
     }
 
     /// Journals facts, and tells `stores` of them.
