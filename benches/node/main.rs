@@ -10,6 +10,8 @@ mod lossy;
 mod others;
 mod players;
 mod process;
+#[path = "../../tests/node/signal.rs"]
+mod signal;
 mod site;
 mod stress;
 mod table;

@@ -23,7 +23,7 @@ pub fn on_postgres(table: &mut Table, rate: u32) {
 
     let processes = postgres.processes();
     let cpu = |load: &Process| {
-        let database = processes.iter().filter_map(|process| cpu_seconds(process));
+        let database = processes.iter().copied().filter_map(cpu_seconds);
         [node.cpu_seconds(), database.sum(), load.cpu_seconds()]
     };
     let before = cpu(&load);

@@ -9,7 +9,7 @@ use serde_json::Value;
 const TICKS_PER_SECOND: f64 = 100.0;
 
 /// User and system, of all a process's threads, unless it has ended.
-pub fn cpu_seconds(process: &str) -> Option<f64> {
+pub fn cpu_seconds(process: u32) -> Option<f64> {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
     let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap());
     Some(ticks.sum::<f64>() / TICKS_PER_SECOND)
@@ -62,13 +62,12 @@ impl Process {
     }
 
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        crate::signal::signal(self.child.id(), name);
     }
 
     /// It can be read until the process is dropped.
     pub fn cpu_seconds(&self) -> f64 {
-        cpu_seconds(&self.child.id().to_string()).unwrap()
+        cpu_seconds(self.child.id()).unwrap()
     }
 
     pub fn resident_bytes(&self) -> f64 {

@@ -13,6 +13,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub use crate::signal::signal;
+
 /// A duel whose rounds come quickly.
 pub const DUEL: &str =
     "[queue.duel]\nteams = 2\nteam_size = 1\ntick = \"20ms\"\nrating_band = 100\n";
@@ -24,12 +26,6 @@ pub fn muster() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_muster"));
     command.env_remove("MUSTER_SECRET");
     command
-}
-
-/// `process` is one that the test started, or a thread of one.
-pub fn signal(process: u32, name: &str) {
-    let kill = format!("kill -{name} {process}");
-    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 pub struct Server {

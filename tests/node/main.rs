@@ -30,6 +30,7 @@ mod players;
 mod postgres;
 mod ready_checks;
 mod replay;
+mod signal;
 #[cfg(unix)]
 mod stores;
 mod valkey;

@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
+use crate::signal::try_signal;
+
 pub const PASSWORD: &str = "open-sesame";
 /// The server refuses to run as root.
 const NOBODY: u32 = 65534;
@@ -36,7 +38,7 @@ pub struct Postgres {
     pub port: u16,
     pub folder: TempDir,
     process: Option<Child>,
-    paused: Vec<String>,
+    paused: Vec<u32>,
 }
 
 impl Postgres {
@@ -109,27 +111,27 @@ impl Postgres {
     }
 
     /// Their ids, with the first that started first.
-    pub fn processes(&self) -> Vec<String> {
+    pub fn processes(&self) -> Vec<u32> {
         let others = self.ask("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()");
-        let first = self.process.as_ref().unwrap().id().to_string();
-        [first].into_iter().chain(others.lines().map(String::from)).collect()
+        let first = self.process.as_ref().unwrap().id();
+        [first].into_iter().chain(others.lines().map(|id| id.parse().unwrap())).collect()
     }
 
     /// Stops all its processes where they are, with their connections open.
     pub fn pause(&mut self) {
         self.paused = self.processes();
-        signal("STOP", &self.paused);
+        self.paused.retain(|&process| try_signal(process, "STOP"));
     }
 
     pub fn resume(&mut self) {
-        signal("CONT", &std::mem::take(&mut self.paused));
+        self.paused.drain(..).for_each(|process| _ = try_signal(process, "CONT"));
     }
 
     /// Its immediate shutdown, after which it recovers as from a crash.
     pub fn kill(&mut self) {
         self.resume();
         if let Some(mut child) = self.process.take() {
-            signal("QUIT", &[child.id().to_string()]);
+            try_signal(child.id(), "QUIT");
             child.wait().unwrap();
         }
     }
@@ -138,13 +140,6 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.kill();
-    }
-}
-
-fn signal(name: &str, processes: &[String]) {
-    if !processes.is_empty() {
-        let script = format!("kill -{name} {}", processes.join(" "));
-        Command::new("sh").args(["-c", &script]).status().unwrap();
     }
 }
 
