@@ -166,12 +166,17 @@ fn arrivals_that_find_no_free_connection_are_counted() {
     assert_eq!((count(&report, "joins"), count(&report, "no_free_connection")), (1, 49));
 }
 
-#[test]
-fn a_run_carries_on_through_a_killed_node() {
-    let flags = "--queue ranked --rate 200 --duration 4s --waiting 200";
-    let run = load(&mut Server::start(RANKED), flags, Server::restart);
+#[tokio::test]
+async fn a_run_carries_on_through_a_killed_node() {
+    let mut server = Server::start(RANKED);
+    let flags = "--queue ranked --rate 200 --duration 5m --waiting 200 --wind-down 60s";
+    let run = Running::start(&server, flags);
+    server.restart();
+    // Counters start from zero, so these tickets were matched after the kill.
+    let matched = async || metric(&server, "muster_tickets_matched_total").await;
+    eventually(async || matched().await.filter(|&tickets| tickets > 300.0)).await;
+    let run = run.interrupt();
     assert_accounted_for(&run);
-    assert_eq!(count(&run.1, "joins"), 800);
     assert!(count(&run.1, "reconnections") >= 2);
 }
 
@@ -201,7 +206,8 @@ pub async fn metric(server: &Server, name: &str) -> Option<f64> {
 async fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
     let kills = std::env::var("KILLS").map_or(3, |kills| kills.parse().expect("KILLS is a number"));
     let mut server = Server::start(&format!("{RANKED}\nready_check = '20s'\nmax_wait = '1h'"));
-    let run = Running::start(&server, "--queue ranked --rate 200 --duration 15m --waiting 200");
+    let flags = "--queue ranked --rate 200 --duration 15m --waiting 200 --wind-down 60s";
+    let run = Running::start(&server, flags);
     let matched =
         async |server: &Server| metric(server, "muster_tickets_matched_total").await.unwrap();
     for _ in 0..kills {
@@ -210,7 +216,7 @@ async fn kills_at_random_moments_lose_nothing_and_match_nobody_twice() {
         tokio::time::sleep(Duration::from_millis(rand::random_range(0..200))).await;
         server.restart();
     }
-    // A load gives its last tickets only seconds to end, so the node must first catch up.
+    // The last run of the node must catch up, and go on matching.
     eventually(async || {
         let waiting = metric(&server, "muster_tickets_waiting").await?;
         (matched(&server).await > 300.0 && waiting < 300.0).then_some(())
