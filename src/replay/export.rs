@@ -49,6 +49,9 @@ impl Export {
                     .seats()
                     .for_each(|seat| self.end(&seat.ticket, None));
             }
+            Some(Fact::Backfilled(filled)) => {
+                filled.tickets.iter().for_each(|id| self.end(id, None))
+            }
             // Whether a ticket times out is for the replay's rules to say.
             Some(Fact::Closed(closed)) => {
                 self.end(&closed.ticket, (closed.reason() != Reason::Timeout).then_some(now));
@@ -113,7 +116,7 @@ pub(super) fn rated_ticket(joined: &Joined) -> Result<wire::Ticket, prost::Decod
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::journal::{Closed, LatencyReported};
+    use crate::wire::journal::{Backfilled, Closed, LatencyReported};
 
     fn joined(id: &str) -> Fact {
         let players = vec![wire::Player { id: "p".to_owned(), ..Default::default() }];
@@ -148,6 +151,16 @@ mod tests {
             arrivals.iter().map(|arrival| (arrival.at, arrival.cancel_at)).collect();
         assert_eq!(times, [(Time(0), None), (Time(2), Some(Time(3)))]);
         assert!(arrivals[0].ticket.id == "t" && arrivals[1].ticket.id != "t");
+    }
+
+    #[test]
+    fn a_ticket_that_fills_a_running_match_holds_back_no_later_arrival() {
+        let filled = Backfilled { tickets: vec!["t".to_owned()], ..Backfilled::default() };
+        let mut export = Export::default();
+        for fact in [joined("t"), Fact::Backfilled(filled)] {
+            export.apply(Record { fact: Some(fact), ..Record::default() }).unwrap();
+        }
+        assert_eq!(export.take_ended().unwrap().ticket.id, "t");
     }
 
     #[test]

@@ -40,7 +40,7 @@ pub(super) struct Outcome {
     pub end: End,
     /// The one under which it ended, in a queue that alternates.
     pub rule_set: Option<RuleSet>,
-    /// Set if it played.
+    /// Set if it started a match.
     pub quality: Option<Quality>,
 }
 
@@ -73,7 +73,14 @@ struct Waiter {
     placement: Placement,
     /// As in [`Outcome`].
     rating: f32,
-    players: Vec<Player>,
+    members: SmallVec<[Member; 1]>,
+}
+
+/// As little of a player as a match's quality needs.
+struct Member {
+    skill: Skill,
+    /// The player's id, and their ratings by role, if they have any.
+    roles: Option<Box<(String, BTreeMap<String, f64>)>>,
 }
 
 impl Outcomes {
@@ -121,6 +128,8 @@ impl Outcomes {
         let event = Event::of(position, record)?;
         if let Happening::Matched { r#match } = &event.what {
             self.play(r#match, now);
+        } else if let Happening::Backfilled { r#match, tickets } = &event.what {
+            self.fill(r#match, tickets, now);
         } else if let Happening::Closed { ticket, reason, rule_set } = &event.what
             && let Some(waiter) = self.waiting.remove(ticket)
         {
@@ -140,10 +149,10 @@ impl Outcomes {
         let Ok(placement) = Placement::of(&ticket, &self.rules) else { return };
         self.arrived += 1;
         self.start.get_or_insert(joined);
-        let players = ticket.players;
-        let sum: f64 = players.iter().map(|player| player.rating.unwrap_or(CENTRE)).sum();
-        let rating = (sum / players.len() as f64) as f32;
-        self.waiting.insert(ticket.id, Waiter { joined, placement, rating, players });
+        let members: SmallVec<[Member; 1]> = ticket.players.into_iter().map(Member::of).collect();
+        let sum: f64 = members.iter().map(|member| member.skill.rating).sum();
+        let rating = (sum / members.len() as f64) as f32;
+        self.waiting.insert(ticket.id, Waiter { joined, placement, rating, members });
     }
 
     fn play(&mut self, game: &wire::Match, now: Time) {
@@ -159,7 +168,7 @@ impl Outcomes {
             let side: Side = waiters[first..].iter().flat_map(Waiter::skills).collect();
             sides.extend((side.players > 0).then_some(side));
         }
-        if waiters.iter().map(|waiter| waiter.players.len()).sum::<usize>() < game.seats().count() {
+        if waiters.iter().map(|waiter| waiter.members.len()).sum::<usize>() < game.seats().count() {
             return;
         }
         let rule_set = RuleSet::named(game.rule_set());
@@ -181,6 +190,18 @@ impl Outcomes {
         }
     }
 
+    /// The waits of those who join a running match count. Its quality was counted as it began.
+    fn fill(&mut self, game: &wire::Match, tickets: &[String], now: Time) {
+        let Some(index) = self.rules.queue_named(&game.queue) else { return };
+        for ticket in tickets {
+            if let Some(waiter) = self.waiting.remove(ticket) {
+                let outcome = self.end(&waiter, End::Matched, None, now);
+                let rule_set = RuleSet::named(game.rule_set());
+                self.queues[index].push(Outcome { rule_set, ..outcome });
+            }
+        }
+    }
+
     fn end(&mut self, waiter: &Waiter, end: End, quality: Option<Quality>, now: Time) -> Outcome {
         *self.ends.entry(end).or_default() += 1;
         Outcome {
@@ -188,7 +209,7 @@ impl Outcomes {
             wait: now.seconds_since(waiter.joined) as f32,
             rating: waiter.rating,
             region: waiter.placement.region,
-            size: waiter.players.len() as u8,
+            size: waiter.members.len() as u8,
             end,
             rule_set: None,
             quality,
@@ -199,17 +220,26 @@ impl Outcomes {
 impl Waiter {
     /// Gives each player the rating of the role that they play, if they have one for it.
     fn take_roles(&mut self, seats: &[wire::Seat]) {
-        for player in self.players.iter_mut().filter(|player| !player.role_ratings.is_empty()) {
-            let role = seats.iter().find(|seat| seat.id == player.id).and_then(|s| s.role.as_ref());
-            player.rating =
-                role.and_then(|role| player.role_ratings.get(role).copied()).or(player.rating);
+        for Member { skill, roles } in &mut self.members {
+            if let Some((id, ratings)) = roles.as_deref()
+                && let Some(seat) = seats.iter().find(|seat| seat.id == *id)
+                && let Some(&rating) = seat.role.as_ref().and_then(|role| ratings.get(role))
+            {
+                skill.rating = rating;
+            }
         }
     }
 
     fn skills(&self) -> impl ExactSizeIterator<Item = Skill> {
-        self.players.iter().map(|player| Skill {
-            rating: player.rating.unwrap_or(CENTRE),
-            uncertainty: player.uncertainty(),
-        })
+        self.members.iter().map(|member| member.skill)
+    }
+}
+
+impl Member {
+    fn of(player: Player) -> Self {
+        let rating = player.rating.unwrap_or(CENTRE);
+        let skill = Skill { rating, uncertainty: player.uncertainty() };
+        let has_any = !player.role_ratings.is_empty();
+        Self { skill, roles: has_any.then(|| Box::new((player.id, player.role_ratings))) }
     }
 }

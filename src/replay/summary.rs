@@ -139,17 +139,17 @@ impl Figures {
     /// The rows must be in order of wait.
     pub fn of<'a>(rows: impl ExactSizeIterator<Item = &'a Outcome>) -> Self {
         let (tickets, mut ends, mut sums, mut longest) = (rows.len(), [0; 3], [0.0; 3], 0.0);
+        let mut judged = 0;
         let waits = rows.map(|row| {
             ends[row.end as usize] += 1;
-            longest = row.wait;
+            (longest, judged) = (row.wait, judged + usize::from(row.quality.is_some()));
             let parts = row.quality.map_or([0.0; 3], |q| [q.spread, q.gap, q.win_chance]);
             sums = std::array::from_fn(|at| sums[at] + f64::from(parts[at]));
             (row.wait, row.end == End::Matched)
         });
         let waits = Survival::of(tickets, waits);
-        let played = ends[End::Matched as usize];
         let [spread, gap, win_chance] =
-            sums.map(|sum| (played > 0).then(|| (sum / played as f64) as f32));
+            sums.map(|sum| (judged > 0).then(|| (sum / judged as f64) as f32));
         let [timeouts, cancels] = [End::TimedOut, End::Cancelled]
             .map(|end| ends[end as usize] as f32 / tickets.max(1) as f32);
         Self { tickets, timeouts, cancels, waits, longest, spread, gap, win_chance }
