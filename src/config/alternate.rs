@@ -14,7 +14,7 @@ use crate::model::{Alternation, Queue, Region, RuleSet};
 
 /// It has no key that decides who may join, since a ticket may wait through both sets' turns.
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of settings")]
 pub(super) struct Section {
     every: Serde<Duration>,
     tick: Option<Serde<Duration>>,

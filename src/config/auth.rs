@@ -13,7 +13,7 @@ use super::fault::{Fault, private_url, require, sensible};
 const DEFAULT_REFRESH: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of settings")]
 pub(super) struct Section {
     audience: String,
     issuer: Option<String>,

@@ -78,9 +78,14 @@ impl RatingTable {
             require(alone, "steps", || "goes with no other key")?;
             return stepped(steps);
         }
-        if let Some(wait_price) = wait_price {
-            let alone = [start, per_second, per_uncertainty].iter().all(Option::is_none);
-            require(alone, "wait_price", || "goes with no other key but `max`")?;
+        let widens = [start, per_second, per_uncertainty].iter().any(Option::is_some);
+        require(
+            !widens || wait_price.is_none(),
+            "wait_price",
+            || "goes with no other key but `max`",
+        )?;
+        if !widens {
+            let wait_price = wait_price.unwrap_or(WAIT_PRICE);
             return Ok(Band::Adaptive {
                 wait_price: within(wait_price, LOWEST_PRICE..=WIDEST, "wait_price")?,
                 max: within(max.unwrap_or(MAX), 0.0..=WIDEST, "max")?,

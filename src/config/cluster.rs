@@ -17,7 +17,7 @@ const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const RELEASE_AFTER: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of settings")]
 pub(super) struct Section {
     valkey: String,
     group: String,

@@ -36,11 +36,22 @@ pub(super) fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, ConfigEr
             // A stray carriage return would make a terminal write over the line's number.
             letters.take(80).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
         };
-        ConfigError { line, key: key.unwrap_or_else(source), message: error.message().to_owned() }
+        ConfigError {
+            line,
+            key: key.unwrap_or_else(source),
+            message: with_example(error.message()),
+        }
     };
     let document = toml::Deserializer::parse(text).map_err(|error| at(&error, None))?;
     serde_path_to_error::deserialize(document)
         .map_err(|error| at(error.inner(), Some(error.path().to_string())))
+}
+
+/// The libraries that read these two say only that a value is not one.
+fn with_example(message: &str) -> String {
+    message
+        .replace("expected a duration", r#"expected a duration in quotes, such as "60s""#)
+        .replace("socket address syntax", r#"address: write numbers, as in "127.0.0.1:7440""#)
 }
 
 fn line_of(text: &str, offset: usize) -> usize {

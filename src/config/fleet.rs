@@ -12,7 +12,7 @@ use super::fault::{Fault, private_url, require, span_or};
 use crate::model::{Fleet, Provisioner};
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table of settings")]
 pub(super) struct Section {
     provisioner: Provisioner,
     url: Option<String>,

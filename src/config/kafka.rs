@@ -24,7 +24,7 @@ const FIXED: [(&str, &str); 8] = [
 const TOPIC_BYTES: usize = 249;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table of settings")]
 pub(super) struct Section {
     brokers: Vec<String>,
     topic: Option<String>,

@@ -10,7 +10,7 @@ use super::fault::{Fault, require, sensible, within};
 use crate::model::{PlayerRules, limits};
 
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table of settings")]
 pub(super) struct Section {
     history: usize,
     penalties: Vec<Serde<Duration>>,

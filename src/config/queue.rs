@@ -21,7 +21,7 @@ const MATCH_LEASE: Duration = Duration::from_hours(2);
 const AVOID_REMATCH: Duration = Duration::from_mins(30);
 
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table with a name, as in [queue.duel]")]
 pub(super) struct Section {
     pub teams: Either<usize, Vec<Team>>,
     pub team_size: Option<usize>,

@@ -10,7 +10,7 @@ use crate::model::{Datacenter, Region, limits};
 const DEFAULT_REGION: &str = "default";
 
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a table with a name, as in [region.eu]")]
 pub(super) struct Section {
     datacenters: Vec<String>,
     beacons: IndexMap<String, String>,

@@ -46,6 +46,7 @@ fn a_fault_in_a_queue_names_its_line_and_key() {
         ("rating_band = nan", "rating_band", "NaN"),
         ("rating_band = \"100\"", "rating_band", "without quotes"),
         ("rating_band = { start = 50, per_second = 1, max = 10 }", "rating_band.max", "outside 50"),
+        ("max_wait = 60", "max_wait", "such as \"60s\""),
         ("rating_band = { start = 50, max = 90 }", "rating_band.per_second", "missing"),
         ("rating_band = { begin = 50 }", "rating_band.begin", "unknown field"),
         ("rating_band = { steps = [[\"5s\", 50]] }", "rating_band.steps", "0s"),
