@@ -6,6 +6,8 @@
 // The demo compiles the example game server, which names this crate as its users do.
 extern crate self as muster;
 
+mod cache;
+
 pub mod wire;
 
 pub mod claim;

@@ -31,7 +31,7 @@ const STAGGER: Duration = Duration::from_millis(250);
 /// clients of a restarted node do not return together.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(2));
 /// Handshakes that the links of one connector run at once: enough to keep a node's core busy.
-const HANDSHAKES: usize = 32;
+pub(super) const HANDSHAKES: usize = 32;
 /// Holds the notices of a large round. The system may grant less.
 const SOCKET_BUFFER: usize = 4 << 20;
 /// How long a closing packet is given to leave.
@@ -121,20 +121,7 @@ impl Connector {
     pub fn new(options: Options) -> Result<Self, Error> {
         options.addresses.first().ok_or(Error::Address(String::new()))?;
         options.addresses.iter().try_for_each(|address| host_of(address).map(drop))?;
-        let mut tls = options.trust.to_tls()?;
-        tls.alpn_protocols = vec![wire::ALPN.to_vec()];
-        let mut transport = TransportConfig::default();
-        transport
-            .keep_alive_interval(Some(KEEP_ALIVE))
-            .max_idle_timeout(Some(quinn::VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
-            .initial_rtt(INITIAL_RTT)
-            .max_concurrent_bidi_streams(0u8.into())
-            .max_concurrent_uni_streams(0u8.into())
-            .datagram_receive_buffer_size(None)
-            .mtu_discovery_config(None);
-        let tls = QuicClientConfig::try_from(tls).map_err(Error::tls)?;
-        let mut quic = quinn::ClientConfig::new(Arc::new(tls));
-        quic.transport_config(Arc::new(transport));
+        let quic = quic_config(&options.trust)?;
         let (endpoints, handshakes) = (Default::default(), Semaphore::new(HANDSHAKES));
         Ok(Self(Arc::new(Shared { options, quic, endpoints, handshakes, active: None.into() })))
     }
@@ -236,6 +223,24 @@ impl Connector {
     }
 }
 
+pub(super) fn quic_config(trust: &Trust) -> Result<quinn::ClientConfig, Error> {
+    let mut tls = trust.to_tls()?;
+    tls.alpn_protocols = vec![wire::ALPN.to_vec()];
+    let mut transport = TransportConfig::default();
+    transport
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_idle_timeout(Some(quinn::VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .initial_rtt(INITIAL_RTT)
+        .max_concurrent_bidi_streams(0u8.into())
+        .max_concurrent_uni_streams(0u8.into())
+        .datagram_receive_buffer_size(None)
+        .mtu_discovery_config(None);
+    let tls = QuicClientConfig::try_from(tls).map_err(Error::tls)?;
+    let mut quic = quinn::ClientConfig::new(Arc::new(tls));
+    quic.transport_config(Arc::new(transport));
+    Ok(quic)
+}
+
 /// Any free port, in the address family of `peer`.
 pub(super) fn local_address(peer: SocketAddr) -> SocketAddr {
     let any: IpAddr =
@@ -259,7 +264,7 @@ fn host_of(address: &str) -> Result<&str, Error> {
     Ok(host.trim_matches(['[', ']']))
 }
 
-fn explain(error: ConnectionError) -> Error {
+pub(super) fn explain(error: ConnectionError) -> Error {
     let code = match &error {
         ConnectionError::TransportError(ours) => u64::from(ours.code),
         ConnectionError::ConnectionClosed(theirs) => u64::from(theirs.error_code),

@@ -18,7 +18,7 @@ use crate::wire::Command;
 const BACKLOG: usize = 1 << 20;
 /// A node that owes answers and says nothing for this long is taken for dead. It outlasts a pause
 /// of a few seconds, and is a third of the idle timeout.
-const SILENCE: Duration = Duration::from_secs(5);
+pub(super) const SILENCE: Duration = Duration::from_secs(5);
 /// After this much of that silence, its lease has run out by default, so the others are tried.
 const QUIET: Duration = Duration::from_secs(1);
 
@@ -126,7 +126,7 @@ impl<T, F: FnMut(Event<T>)> Driver<T, F> {
                 more = reader.fill() => {
                     let more = more?;
                     search = None;
-                    while let Some(response) = reader.next()? {
+                    while let Some(response) = reader.inbox.next()? {
                         session.receive(response)?;
                     }
                     silence.as_mut().reset(Instant::now() + QUIET);

@@ -28,32 +28,44 @@ pub(super) struct Writer(SendStream);
 
 pub(super) struct Reader {
     stream: RecvStream,
+    pub inbox: Inbox,
+}
+
+/// Bytes from the node.
+pub(super) struct Inbox {
+    bytes: BytesMut,
     splitter: LengthDelimitedCodec,
-    inbox: BytesMut,
 }
 
 impl Stream {
     /// Opens the stream, and waits until the node has accepted `token`.
     pub async fn greet(connection: Connection, token: &str) -> Result<Self, Error> {
         let (mut send, stream) = connection.open_bi().await.map_err(Error::unreachable)?;
-        let command = Some(Command::Hello(Hello { token: token.to_owned() }));
-        let mut hello = BytesMut::new();
-        frame::put(&Request { id: HELLO_ID, command }, &mut hello);
-        send.write_all(&hello).await.map_err(Error::unreachable)?;
-        let splitter = frame::splitter(frame::MAX_FRAME);
-        let mut reader = Reader { stream, splitter, inbox: BytesMut::new() };
+        send.write_all(&hello(token)).await.map_err(Error::unreachable)?;
+        let mut reader = Reader { stream, inbox: Inbox::default() };
         loop {
-            match reader.next()?.and_then(|response| response.body) {
-                Some(Body::Done(done)) => {
-                    let max_frame = done.max_frame as usize;
-                    let peer = connection.remote_address();
-                    return Ok(Self { peer, writer: Writer(send), reader, max_frame });
-                }
-                Some(Body::Problem(problem)) => return Err(problem.into()),
-                Some(_) => return Err(Error::protocol("it did not answer `hello` first")),
-                None => reader.fill().await?,
-            };
+            if let Some(response) = reader.inbox.next()? {
+                let (peer, max_frame) = (connection.remote_address(), read_welcome(response)?);
+                return Ok(Self { peer, writer: Writer(send), reader, max_frame });
+            }
+            reader.fill().await?;
         }
+    }
+}
+
+/// The first frame on a stream.
+pub(super) fn hello(token: &str) -> BytesMut {
+    let (command, mut hello) = (Command::Hello(Hello { token: token.to_owned() }), BytesMut::new());
+    frame::put(&Request { id: HELLO_ID, command: Some(command) }, &mut hello);
+    hello
+}
+
+/// Takes the answer to `hello`, and returns the longest request that the node allows.
+pub(super) fn read_welcome(response: Response) -> Result<usize, Error> {
+    match response.body {
+        Some(Body::Done(done)) => Ok(done.max_frame as usize),
+        Some(Body::Problem(problem)) => Err(problem.into()),
+        _ => Err(Error::protocol("it did not answer `hello` first")),
     }
 }
 
@@ -73,13 +85,25 @@ impl Reader {
         let mut chunks = [const { Bytes::new() }; CHUNKS];
         let count = self.stream.read_chunks(&mut chunks).await.map_err(Error::unreachable)?;
         let count = count.ok_or_else(|| Error::unreachable("the node ended the stream"))?;
-        chunks[..count].iter().for_each(|chunk| self.inbox.extend_from_slice(chunk));
+        chunks[..count].iter().for_each(|chunk| self.inbox.extend(chunk));
         Ok(count == CHUNKS)
+    }
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self { bytes: BytesMut::new(), splitter: frame::splitter(frame::MAX_FRAME) }
+    }
+}
+
+impl Inbox {
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
     }
 
     /// The next response that has arrived whole.
     pub fn next(&mut self) -> Result<Option<Response>, Error> {
-        let frame = self.splitter.decode(&mut self.inbox).map_err(Error::protocol)?;
+        let frame = self.splitter.decode(&mut self.bytes).map_err(Error::protocol)?;
         frame.map(|frame| Response::decode(&frame[..]).map_err(Error::protocol)).transpose()
     }
 }

@@ -20,4 +20,4 @@ pub use reception::{Reception, catalog};
 pub use reload::{Reloaded, Reloader};
 pub use session::Session;
 pub use strangers::Address;
-pub use udp::Socket;
+pub use udp::{ReadBuffer, Socket};

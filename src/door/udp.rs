@@ -5,15 +5,15 @@ use std::net::SocketAddr;
 
 use mio::net::UdpSocket;
 use mio::{Interest, Poll, Token};
-use quinn::udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSocketState};
+use quinn::udp::{BATCH_SIZE, RecvMeta, Transmit, UdpSockRef, UdpSocketState};
 
 /// With less, a stall of 200 ms at full load drops packets, and their retransmission drops more.
 const BUFFER_BYTES: usize = 4 << 20;
 /// The kernel may coalesce datagrams from one sender up to this size.
 const READ_BYTES: usize = 1 << 16;
 
-pub struct Socket {
-    socket: UdpSocket,
+pub struct Socket<S = UdpSocket> {
+    socket: S,
     state: UdpSocketState,
 }
 
@@ -31,6 +31,19 @@ impl Socket {
     pub fn bind(address: SocketAddr, poll: &Poll, token: Token) -> io::Result<Self> {
         let mut socket = UdpSocket::bind(address)?;
         poll.registry().register(&mut socket, token, Interest::READABLE)?;
+        Self::over(socket)
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+}
+
+impl<S> Socket<S>
+where
+    for<'a> &'a S: Into<UdpSockRef<'a>>,
+{
+    pub fn over(socket: S) -> io::Result<Self> {
         let state = UdpSocketState::new((&socket).into())?;
         // A system may refuse, or grant less in silence. What counts is what it reports.
         state.set_send_buffer_size((&socket).into(), BUFFER_BYTES).ok();
@@ -48,8 +61,8 @@ impl Socket {
         Ok(Self { socket, state })
     }
 
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
+    pub fn inner(&self) -> &S {
+        &self.socket
     }
 
     /// How many packets one [`Self::send`] may carry.

@@ -21,8 +21,9 @@ use super::Plan;
 use super::crowd::Crowd;
 use super::http::Http;
 use super::servers::Simulated;
+use super::swarm::{Member, Swarm};
 use super::websocket::{Dialler, WebSocket};
-use crate::client::{Client, Connector, Error, Event, Link, Options};
+use crate::client::{Client, Connector, Error, Event, Link, Options, Trust};
 use crate::config::Config;
 use crate::door::{Secret, certificate_path};
 use crate::model::{Caller, Provisioner, Role, Rules};
@@ -70,6 +71,7 @@ pub struct Target {
 
 enum Line<T> {
     Quic(Link<T>),
+    Player(Member<T>),
     WebSocket(WebSocket<T>),
     Http(Http<T>),
     Server(Simulated<T>),
@@ -79,6 +81,7 @@ pub(super) struct Doors<T> {
     via: Via,
     lines: Vec<Line<T>>,
     connectors: Vec<Connector>,
+    swarms: Vec<Swarm<T>>,
     /// How many of the lines are a backend's links: fewer than `shards`, or a multiple.
     backends: usize,
     shards: usize,
@@ -124,12 +127,17 @@ impl Target {
 
     /// How to reach the shard with this index.
     pub fn options(&self, shard: usize) -> Options {
-        let mut options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
-        let of_shard = |node: &SocketAddr| {
+        let addresses = self.addresses(shard).map(|address| address.to_string()).collect();
+        let options = Options::new(self.shards[shard]).trusting(self.certificate.clone());
+        Options { addresses, server_name: Some(self.server_name.clone()), ..options }
+    }
+
+    /// That shard's port on each node of the group.
+    fn addresses(&self, shard: usize) -> impl Iterator<Item = SocketAddr> {
+        let of_shard = move |node: &SocketAddr| {
             SocketAddr::new(node.ip(), node.port().saturating_add(shard as u16))
         };
-        options.addresses.extend(self.standbys.iter().map(|node| of_shard(node).to_string()));
-        Options { server_name: Some(self.server_name.clone()), ..options }
+        std::iter::once(self.shards[shard]).chain(self.standbys.iter().map(of_shard))
     }
 }
 
@@ -162,16 +170,21 @@ impl<T: Send + 'static> Doors<T> {
         };
         let shard =
             |line: usize| target.rules.shard(plan.queues[line % shards / regions], line % regions);
-        let connector = |line: usize, expected_tickets| {
-            let options = target.options(shard(line).index());
-            Connector::new(Options { expected_tickets, ..options })
-        };
         // Twice the parked tickets and two seconds of arrivals: a sparse table never rehashes.
-        let expected = 2 * (plan.waiting + 2 * plan.rate as usize) / backends;
-        let sockets = players.div_ceil(PLAYERS_PER_SOCKET).next_multiple_of(shards);
-        let connectors = (0..backends + sockets)
-            .map(|line| connector(line, if line < backends { expected } else { 1 }))
-            .collect::<Result<Vec<_>, _>>()?;
+        let expected_tickets = 2 * (plan.waiting + 2 * plan.rate as usize) / backends;
+        let options = |line| Options { expected_tickets, ..target.options(shard(line).index()) };
+        let connectors = (0..backends).map(|line| Connector::new(options(line)));
+        let connectors = connectors.collect::<Result<Vec<_>, _>>()?;
+        let sender = events.clone();
+        let report = move |event| drop(sender.send(event));
+        let (trust, mut swarms) = (Trust::Pem(target.certificate.clone()), Vec::new());
+        if plan.via == Via::Quic {
+            for socket in 0..players.div_ceil(PLAYERS_PER_SOCKET).next_multiple_of(shards) {
+                let nodes = target.addresses(shard(socket).index()).collect();
+                swarms
+                    .push(Swarm::start(nodes, &trust, &target.server_name, report.clone()).await?);
+            }
+        }
         let diallers = (0..shards).map(|line| Dialler::new(target, shard(line)));
         let diallers = diallers.collect::<Result<Vec<_>, _>>()?;
         if plan.via == Via::Websocket {
@@ -184,22 +197,18 @@ impl<T: Send + 'static> Doors<T> {
 
         let backend = target.secret.sign(&Caller::new(Role::Backend, "load"), TOKEN_LIFE);
         let open = async |line: usize| {
-            let (connector, token) = match line.checked_sub(backends) {
-                None => (&connectors[line], backend.clone()),
-                Some(player) => {
-                    let (id, rating) = crowd.regular(line);
-                    let caller = Caller { rating: Some(rating), ..Caller::new(Role::Player, id) };
-                    let token = target.secret.sign(&caller, TOKEN_LIFE);
-                    (&connectors[backends + player % sockets], token)
-                }
-            };
-            let events = events.clone();
-            let report = move |event| drop(events.send(event));
-            if plan.via == Via::Websocket && line >= backends {
-                let dialler = Arc::clone(&diallers[line % shards]);
-                return WebSocket::open(dialler, token, report).await.map(Line::WebSocket);
+            if line < backends {
+                let link = Link::open(&connectors[line], backend.clone(), report.clone());
+                return link.await.map(Line::Quic);
             }
-            Link::open(connector, token, report).await.map(Line::Quic)
+            let (id, rating) = crowd.regular(line);
+            let caller = Caller { rating: Some(rating), ..Caller::new(Role::Player, id) };
+            let token = target.secret.sign(&caller, TOKEN_LIFE);
+            if plan.via == Via::Websocket {
+                let dialler = Arc::clone(&diallers[line % shards]);
+                return WebSocket::open(dialler, token, report.clone()).await.map(Line::WebSocket);
+            }
+            swarms[line % swarms.len()].add(token).await.map(Line::Player)
         };
         let links = stream::iter(0..backends + players).map(open).buffered(OPENING);
         let mut lines: Vec<_> = links.try_collect().await?;
@@ -219,6 +228,7 @@ impl<T: Send + 'static> Doors<T> {
             via: plan.via,
             lines,
             connectors,
+            swarms,
             backends,
             shards,
             servers,
@@ -231,6 +241,7 @@ impl<T: Send + 'static> Doors<T> {
     pub fn send(&self, line: usize, command: Command, tag: T) -> Result<(), Error> {
         match &self.lines[line] {
             Line::Quic(link) => link.send(command, tag),
+            Line::Player(player) => player.send(command, tag),
             Line::WebSocket(socket) => socket.send(command, tag),
             Line::Http(http) => http.send(command, tag),
             Line::Server(server) => {
@@ -305,6 +316,7 @@ impl<T: Send + 'static> Doors<T> {
 
     pub async fn close(&self) {
         timeout(FAREWELL, join_all(self.fleet().map(Simulated::close))).await.ok();
+        join_all(self.swarms.iter().map(Swarm::close)).await;
         join_all(self.connectors.iter().map(Connector::close)).await;
     }
 }

@@ -8,10 +8,12 @@ mod crowd;
 mod doors;
 mod http;
 mod ledger;
+mod player;
 mod regulars;
 mod report;
 mod run;
 mod servers;
+mod swarm;
 mod websocket;
 
 pub use arrivals::arrivals;

@@ -20,10 +20,10 @@ use tungstenite::{ClientRequestBuilder, Message};
 
 use super::Target;
 use crate::client::session::Session;
-use crate::client::stream::HELLO_ID;
+use crate::client::stream::{hello, read_welcome};
 use crate::client::{Error, Event, Trust};
 use crate::model::ShardId;
-use crate::wire::{Command, Encoding, Hello, Request, Response, frame};
+use crate::wire::{Command, Encoding, Response, frame};
 
 /// For one attempt to connect.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -74,12 +74,9 @@ impl Dialler {
         let config = Some(WebSocketConfig::default().read_buffer_size(READ_BUFFER));
         let handshake = client_async_with_config(self.request.clone(), stream, config);
         let (mut socket, _) = handshake.await.map_err(Error::unreachable)?;
-        let command = Some(Command::Hello(Hello { token: token.to_owned() }));
-        let hello = Message::binary(Request { id: HELLO_ID, command }.encode_to_vec());
-        socket.send(hello).await.map_err(Error::unreachable)?;
-        let answer =
-            next(&mut socket).await?.body.ok_or(Error::protocol("an answer had no body"))?;
-        answer.into_result()?;
+        let hello = frame::take(&mut hello(token)).expect("it is one frame");
+        socket.send(Message::Binary(hello.freeze())).await.map_err(Error::unreachable)?;
+        read_welcome(next(&mut socket).await?)?;
         Ok(socket)
     }
 }

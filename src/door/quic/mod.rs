@@ -5,6 +5,7 @@
 //! acknowledgement travels in the same packet as the response.
 
 mod link;
+mod packets;
 mod port;
 mod settings;
 mod timers;
@@ -17,17 +18,18 @@ use mio::Events;
 use slab::Slab;
 
 pub use settings::Settings;
+pub(crate) use timers::{REVIEW_INTERVAL, Timers};
 
 use super::probe::{DEFAULT_PER_SECOND, Responder};
 use super::session::{HELLO_DEADLINE, SILENCE};
 use super::udp::ReadBuffer;
 use super::{Reception, Session, Socket};
+use crate::cache::prefetch;
 use crate::model::{Role, SessionId, ShardId};
 use crate::runtime::Worker;
 use crate::wire::{Encoding, Response};
 use link::Link;
 use port::{Port, Welcome};
-use timers::{REVIEW_INTERVAL, Timers};
 
 /// Batches read from one socket in a pass, so that a flood cannot hold up answers.
 const READS_PER_PASS: usize = 32;
@@ -37,8 +39,6 @@ const HANDSHAKES_PER_PASS: usize = 8;
 /// Connections that have shown no token: from here on a new one must prove its address.
 const STRANGERS_BEFORE_RETRY: usize = 256;
 const MAX_STRANGERS: usize = 8192;
-/// Packets in one send. A burst of more would only overflow the receiver.
-const MAX_SEGMENTS: usize = 32;
 /// The least wait before a player's packet is taken for lost, as in TCP. QUIC's own can be 30 ms,
 /// and then a short stall at either end has every connection send probes, which prolongs it.
 const PATIENCE_WITH_PLAYERS: Duration = Duration::from_millis(200);
@@ -237,23 +237,11 @@ impl Door {
         let slot = &mut self.links[key];
         let (link, port) = (&mut *slot.link, &mut self.ports[slot.port]);
         link.write(now);
-        while let Some(event) = link.connection.poll_endpoint_events() {
-            if let Some(reply) = port.endpoint.quic.handle_event(link.handle, event) {
-                link.connection.handle_event(reply);
-            }
-        }
-        let segments = port.socket.max_segments().min(MAX_SEGMENTS);
-        let mut earliest = now;
-        while let Some(transmit) =
-            link.connection.poll_transmit(now, segments, &mut self.send_buffer)
-        {
-            port::send(&port.socket, &transmit, &self.send_buffer);
-            self.send_buffer.clear();
-            // The packet took every acknowledgement that was owed, so no such timer is put off.
-            if link.session.role() == Some(Role::Player) {
-                earliest = now + PATIENCE_WITH_PLAYERS;
-            }
-        }
+        let line = (link.handle, &mut link.connection);
+        let sent = port.socket.flush(&mut port.endpoint.quic, line, now, &mut self.send_buffer);
+        // A packet takes every acknowledgement that is owed, so no such timer is put off.
+        let patient = sent && link.session.role() == Some(Role::Player);
+        let earliest = if patient { now + PATIENCE_WITH_PLAYERS } else { now };
         self.timers.set(key, link.connection.poll_timeout().map(|due| due.max(earliest)), now);
         if let Some(farewell) = link.session.farewell() {
             worker.give(port.shard, farewell);
@@ -273,6 +261,7 @@ impl Door {
 fn touch<'a>(links: &'a mut Slab<Slot>, touched: &mut Vec<usize>, key: usize) -> &'a mut Slot {
     let slot = &mut links[key];
     if !std::mem::replace(&mut slot.touched, true) {
+        prefetch(&*slot.link);
         touched.push(key);
     }
     slot

@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use quinn::udp::{self, RecvMeta};
+use quinn::udp::RecvMeta;
 use quinn_proto::{
-    Connection, ConnectionEvent, ConnectionHandle, DatagramEvent, EcnCodepoint, Endpoint, Incoming,
-    Transmit,
+    Connection, ConnectionEvent, ConnectionHandle, DatagramEvent, Endpoint, Incoming,
 };
 
 use super::Settings;
@@ -57,7 +56,6 @@ impl Port {
     ) -> Option<(ConnectionHandle, Connection)> {
         let Acceptor { quic, waiting, scratch, .. } = &mut self.endpoint;
         let incoming = waiting.pop_front()?;
-        scratch.clear();
         let response = match welcome {
             Welcome::Nobody => Some(quic.refuse(incoming, scratch)),
             Welcome::ProvenAddresses if !incoming.remote_address_validated() => quic
@@ -69,7 +67,7 @@ impl Port {
                 Err(error) => error.response,
             },
         };
-        send(&self.socket, &response?, scratch);
+        self.socket.transmit(&response?, scratch);
         None
     }
 }
@@ -83,32 +81,13 @@ impl Acceptor {
         datagram: &[u8],
         now: Instant,
     ) -> Option<(usize, ConnectionEvent)> {
-        let ecn = from.ecn.and_then(|ecn| EcnCodepoint::from_bits(ecn as u8));
-        self.scratch.clear();
-        match self.quic.handle(
-            now,
-            from.addr,
-            from.dst_ip,
-            ecn,
-            datagram.into(),
-            &mut self.scratch,
-        )? {
+        match socket.route(&mut self.quic, (from, datagram), now, &mut self.scratch)? {
             DatagramEvent::ConnectionEvent(handle, event) => {
                 return Some((self.links[handle.0], event));
             }
             DatagramEvent::NewConnection(incoming) => self.waiting.push_back(incoming),
-            DatagramEvent::Response(response) => send(socket, &response, &self.scratch),
+            DatagramEvent::Response(_) => {}
         }
         None
     }
-}
-
-pub(super) fn send(socket: &Socket, transmit: &Transmit, buffer: &[u8]) {
-    socket.send(&udp::Transmit {
-        destination: transmit.destination,
-        ecn: transmit.ecn.and_then(|ecn| udp::EcnCodepoint::from_bits(ecn as u8)),
-        contents: &buffer[..transmit.size],
-        segment_size: transmit.segment_size,
-        src_ip: transmit.src_ip,
-    });
 }

@@ -13,7 +13,7 @@ pub const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 const HORIZON: Duration = REVIEW_INTERVAL.saturating_mul(2);
 
 #[derive(Default)]
-pub(super) struct Timers {
+pub struct Timers {
     /// By link.
     slots: Vec<Slot>,
     heap: BinaryHeap<Reverse<(Instant, usize)>>,
