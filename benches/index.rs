@@ -35,6 +35,6 @@ fn remove_and_insert(bencher: Bencher, count: usize) {
 
 #[divan::bench(args = SIZES)]
 fn snapshot(bencher: Bencher, count: usize) {
-    let (index, _) = filled(count);
+    let (mut index, _) = filled(count);
     bencher.bench_local(|| index.snapshot());
 }

@@ -3,19 +3,9 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use dashmap::{DashMap, Entry};
+use dashmap::Entry;
 
-/// A map that every shard shares.
-pub type Table<K, V> = DashMap<K, V, foldhash::fast::RandomState>;
-
-/// A stripe is locked while it grows or is swept. With this many, one of a table of six million
-/// takes about half a millisecond. More would crowd the cache with their locks.
-pub const STRIPES: usize = 256;
-
-/// `stripes` is a power of two above one.
-pub fn table<K: Eq + Hash, V>(stripes: usize) -> Table<K, V> {
-    DashMap::with_hasher_and_shard_amount(Default::default(), stripes)
-}
+use super::table::{STRIPES, Table, prefetch_entry, table};
 
 pub struct Exclusive<K, H>(Table<K, Arc<H>>);
 
@@ -41,6 +31,10 @@ impl<K: Copy + Ord + Hash, H> Exclusive<K, H> {
     /// Frees `key` if `holder` has it.
     pub fn release(&self, key: K, holder: &Arc<H>) {
         self.0.remove_if(&key, |_, current| Arc::ptr_eq(current, holder));
+    }
+
+    pub fn prefetch(&self, key: K) {
+        prefetch_entry(&self.0, &key);
     }
 
     pub fn holder(&self, key: K) -> Option<Arc<H>> {

@@ -6,10 +6,12 @@
 mod exclusive;
 mod pool;
 mod sync;
+mod table;
 mod word;
 
-pub use exclusive::{Exclusive, STRIPES, Table, table};
+pub use exclusive::Exclusive;
 pub use pool::Pool;
+pub use table::{STRIPES, Table, prefetch_entry, table};
 pub use word::{GiveBack, Leave, Word, claim_all};
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use super::capacity::Capacity;
 use super::matches::Match;
 use super::party::SharedParty;
 use super::pause::Pauses;
-use crate::claim::{Exclusive, Table, table};
+use crate::claim::{Exclusive, Table, prefetch_entry, table};
 use crate::model::{Key, MatchId, PassSigner, Roster, Rules, ShardId, Stub, Ticket, Time, limits};
 use crate::wire::Reason;
 use crate::wire::journal::Finished;
@@ -172,14 +172,24 @@ impl Directory {
         })
     }
 
+    /// Starts to fetch the places of these tickets and players.
+    pub(super) fn prefetch(&self, tickets: impl IntoIterator<Item = Key>, players: &[Key]) {
+        tickets.into_iter().for_each(|ticket| prefetch_entry(&self.tickets, &ticket));
+        players.iter().for_each(|&player| self.players.prefetch(player));
+    }
+
+    pub(super) fn prefetch_match(&self, id: MatchId) {
+        prefetch_entry(&self.matches, &id);
+    }
+
     /// Takes a new ticket's id and all its players, or nothing.
-    pub(super) fn enrol(&self, ticket: &Arc<Ticket>) -> Result<(), Conflict> {
+    pub(super) fn enrol(&self, ticket: &Arc<Ticket>, players: &mut [Key]) -> Result<(), Conflict> {
         // The id stays locked meanwhile, so that nobody sees a ticket that is then refused.
         let entry = self.tickets.entry(ticket.key);
         if matches!(&entry, Entry::Occupied(known) if !known.get().expired(ticket.joined)) {
             return Err(Conflict::Id);
         }
-        self.players.take_all(&mut player_keys(ticket), ticket).map_err(Conflict::Player)?;
+        self.players.take_all(players, ticket).map_err(Conflict::Player)?;
         entry.insert(Packed::Waiting(Arc::clone(ticket)));
         Ok(())
     }

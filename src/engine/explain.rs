@@ -60,10 +60,11 @@ impl Shard {
         })
     }
 
-    fn prospect(&self, ticket: Arc<Ticket>) -> Prospect {
+    fn prospect(&mut self, ticket: Arc<Ticket>) -> Prospect {
+        let listings = self.index.snapshot();
         let (queue, region) = (self.rules.queue_of(self.id), self.rules.region_of(self.id));
         let own = self.listing(ticket);
-        let found = Prospects::of(&own, &self.index.snapshot(), queue, region.sites, self.now);
+        let found = Prospects::of(&own, &listings, queue, region.sites, self.now);
         let waited = self.now - own.joined;
         let seats = match queue.format.smallest(waited) {
             _ if queue.format.allows_bots(waited) => 1,

@@ -135,10 +135,6 @@ fn by_ticket<'a>(
     game.tickets.iter().map_while(move |ticket| Some((ticket, players.split_off(..ticket.size())?)))
 }
 
-pub(super) fn has_ended() -> Problem {
-    Code::WrongState.because("the match has ended")
-}
-
 fn check_result(result: &MatchResult, game: &Match) -> Result<(), Problem> {
     let (ranks, teams) = (result.ranks.len(), game.venue.teams.len());
     if ranks != teams {

@@ -1,8 +1,10 @@
 //! A ticket's way in.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use prost::Message;
+use smallvec::SmallVec;
 
 use super::directory::{Conflict, Known};
 use super::home::{Entry, Phase};
@@ -19,7 +21,7 @@ use crate::wire::{self, Body, Code, Problem};
 const MAX_UNSYNCED: u64 = 50_000;
 /// The same for questions to the player store, which answers this many in a tenth of a second.
 const MAX_ASKED: usize = 20_000;
-const RETRY_AFTER_MS: u32 = 1000;
+const RETRY: Duration = Duration::from_secs(1);
 
 impl Shard {
     /// `links` are the members' connections, if a party is being queued.
@@ -32,13 +34,18 @@ impl Shard {
     ) -> Served {
         check_ticket(request)?;
         let key = Key::of(&request.id);
-        if let Some(known) = self.directory.ticket(key, self.now) {
-            return self.join_again(origin, caller, request, known);
-        }
+        let mut players: SmallVec<[Key; 5]> =
+            request.players.iter().map(|player| Key::of(&player.id)).collect();
+        self.directory.prefetch([key], &players);
         for player in &mut request.players {
             self.trust_measurements(&player.id, &mut player.latency);
         }
-        let placement = Placement::of(request, &self.rules)?;
+        // A repeat is answered even if the rules would now refuse its ticket.
+        let placement = Placement::of(request, &self.rules);
+        if let Some(known) = self.directory.ticket(key, self.now) {
+            return self.join_again(origin, caller, &request.id, &players, known);
+        }
+        let placement = placement?;
         let home = placement.home(&self.rules);
         if home != self.id {
             return Ok(Step::Forward(home));
@@ -48,7 +55,7 @@ impl Shard {
 
         let slot = self.entries.vacant_key() as u32;
         let ticket = Arc::new(Ticket::new(request, key, self.now, (home, slot), &self.rules));
-        match self.directory.enrol(&ticket) {
+        match self.directory.enrol(&ticket, &mut players) {
             Ok(()) => {}
             // Another shard took the id a moment ago.
             Err(Conflict::Id) => return self.join(origin, caller, request, links),
@@ -88,7 +95,7 @@ impl Shard {
     pub(super) fn check_load(&self) -> Result<(), Problem> {
         if self.service != Service::Open {
             let problem = Code::Unavailable.because("the node is stopping, and takes no joins");
-            return Err(Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..problem });
+            return Err(problem.retry_after(RETRY));
         }
         if self.entries.len() >= self.rules.max_waiting {
             return Err(overloaded("the queue is full"));
@@ -111,21 +118,22 @@ impl Shard {
         &mut self,
         origin: Origin,
         caller: &Caller,
-        request: &wire::Ticket,
+        id: &str,
+        players: &[Key],
         known: Known,
     ) -> Served {
-        let roster = Roster::of(request.players.iter().map(|player| Key::of(&player.id)));
+        let roster = Roster::of(players.iter().copied());
         let same = match &known {
             Known::Waiting(ticket) => ticket.roster() == roster,
             Known::Seated(game) => {
-                game.tickets.iter().any(|t| t.id() == request.id && t.roster() == roster)
+                game.tickets.iter().any(|t| t.id() == id && t.roster() == roster)
             }
             Known::Ended(_, ended) => *ended == roster,
         };
         if !same {
-            return Err(Code::IdTaken.because(format!("ticket {:?} has other players", request.id)));
+            return Err(Code::IdTaken.because(format!("ticket {id:?} has other players")));
         }
-        let mut step = self.report(known, &request.id, caller, Some(origin))?;
+        let mut step = self.report(known, id, caller, Some(origin))?;
         if let Step::Answer(Body::Status(status)) = &mut step {
             status.repeat = true;
         }
@@ -169,7 +177,7 @@ impl Shard {
 }
 
 pub(super) fn overloaded(detail: &str) -> Problem {
-    Problem { retry_after_ms: Some(RETRY_AFTER_MS), ..Code::Overloaded.because(detail) }
+    Code::Overloaded.because(detail).retry_after(RETRY)
 }
 
 pub(super) fn player_busy(ticket: &Ticket, busy: Key) -> Problem {

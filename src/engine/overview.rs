@@ -123,12 +123,13 @@ impl Shard {
     }
 
     pub(super) fn add_to_overview(&mut self, canvass: &Canvass<Draft>) {
-        if let Some(draft) = canvass.contribute(|draft| self.add_part(draft)) {
+        let listings = self.index.snapshot();
+        if let Some(draft) = canvass.contribute(|draft| self.add_part(draft, listings)) {
             self.answer(canvass.origin, Body::Overview(Box::new(self.overview(draft))));
         }
     }
 
-    fn add_part(&self, draft: &mut Draft) {
+    fn add_part(&self, draft: &mut Draft, listings: Vec<Bucket>) {
         let (queue, region) = (self.rules.queue_of(self.id), self.rules.region_of(self.id));
         let present = self.totals();
         let past = |scale, steps| self.history.after(scale, steps).unwrap_or(&present);
@@ -137,7 +138,7 @@ impl Shard {
         if wanted(&draft.query.queue, &queue.name) && wanted(&draft.query.region, &region.name) {
             draft.selected.add(&lately);
             draft.marks.iter_mut().for_each(|(steps, sum)| *sum += past(draft.scale, *steps));
-            draft.listings.append(&mut self.index.snapshot());
+            draft.listings.extend(listings);
             draft.matches.extend(self.formed.iter().cloned());
             let oldest = self.entries.ahead_of(DEADLINE).take(ROWS);
             let queued = oldest.filter(|entry| !entry.unsettled());

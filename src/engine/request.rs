@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::authority::authorise;
 use super::directory::Known;
-use super::finish::{Reached, has_ended};
+use super::finish::Reached;
 use super::ready::check_is_over;
 use super::{Input, Origin, Output, Request, STEWARD, Shard};
 use crate::model::{Caller, Key, Role, ShardId, Ticket};
@@ -185,7 +185,7 @@ impl Shard {
         match self.reach(caller, id)? {
             Reached::Running(slot) => serve(self, slot),
             Reached::NotYet(step) => Ok(step),
-            Reached::Ended(_) => Err(has_ended()),
+            Reached::Ended(_) => Err(Code::WrongState.because("the match has ended")),
         }
     }
 

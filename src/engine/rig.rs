@@ -79,11 +79,7 @@ impl Rig {
 
     /// Gives an input to the first shard, as a door would to its nearest.
     pub fn input(&mut self, input: Input) {
-        self.input_to(ShardId(0), input);
-    }
-
-    pub fn input_to(&mut self, shard: ShardId, input: Input) {
-        self.inputs.push_back((shard, input));
+        self.inputs.push_back((ShardId(0), input));
         self.settle();
     }
 

@@ -149,11 +149,9 @@ impl Shard {
     /// Whether a ticket needs others, and none is within `reach` of it. A shard cannot tell that
     /// of a ticket that is also listed elsewhere.
     fn is_alone(&self, entry: &Entry, listing: &Listing, reach: f64) -> bool {
-        let others = self.index.rated_from(listing.rating - reach);
+        let mut others = self.index.within(listing.rating - reach..=listing.rating + reach);
         entry.ticket.size() < self.rules.queue_of(self.id).fewest_players()
             && entry.placement.shards(&self.rules)[..] == [self.id]
-            && others
-                .take_while(|other| other.rating <= listing.rating + reach)
-                .all(|other| Arc::ptr_eq(&other.ticket, &entry.ticket))
+            && others.all(|other| Arc::ptr_eq(&other.ticket, &entry.ticket))
     }
 }

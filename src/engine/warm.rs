@@ -26,13 +26,18 @@ impl Shard {
         entries.for_each(|entry| entry.ticket.warm());
 
         let games = effects.filter_map(|effect| match effect {
-            Effect::Announce { slot, .. } | Effect::FreeMatch { slot, .. } => {
-                Some(&*self.hosted[*slot as usize].game)
+            Effect::Announce { slot, .. } => Some((&*self.hosted[*slot as usize].game, &[][..])),
+            Effect::FreeMatch { slot, players, .. } => {
+                Some((&*self.hosted[*slot as usize].game, &players[..]))
             }
             _ => None,
         });
-        games.clone().for_each(Match::warm_lists);
-        games.flat_map(|game| &game.tickets).for_each(|ticket| ticket.warm());
+        games.clone().for_each(|(game, _)| game.warm_lists());
+        games.clone().flat_map(|(game, _)| &game.tickets).for_each(|ticket| ticket.warm());
+        for (game, players) in games {
+            self.directory.prefetch_match(game.id);
+            self.directory.prefetch(game.tickets.iter().map(|ticket| ticket.key), players);
+        }
     }
 
     /// For tickets whose entries are about to be read or removed.

@@ -1,9 +1,11 @@
 //! A shard's tickets in rating order, kept so that a snapshot of them costs almost nothing.
 //!
 //! Listings sit in sorted buckets behind `Arc`s. A snapshot shares the buckets, and the index
-//! copies one only if it must change it while a snapshot is alive.
+//! copies one only if it must change it while a snapshot is alive. New listings are filed many at a
+//! time and in order, so that each bucket is fetched into the cache once for them all.
 
 use std::cmp::Ordering;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::model::{Queue, Ticket, Time};
@@ -12,6 +14,8 @@ use crate::model::{Queue, Ticket, Time};
 const BUCKET: usize = 128;
 /// A full bucket grows by this many listings. Doubling would waste a quarter of the index.
 const GROWTH: usize = 16;
+/// Filing this many takes about a third of a millisecond, and looking through them a microsecond.
+const UNFILED: usize = 2048;
 
 /// A ticket in one queue. It repeats what a round reads of every ticket, to save a cache miss.
 #[derive(Clone, Debug)]
@@ -33,6 +37,7 @@ pub struct Index {
     buckets: Vec<Bucket>,
     /// The rating of each bucket's last listing, side by side for searching.
     tops: Vec<f64>,
+    unfiled: Vec<Listing>,
     len: usize,
 }
 
@@ -66,34 +71,64 @@ impl Index {
     }
 
     /// Every listing, in ascending order of rating.
-    pub fn snapshot(&self) -> Vec<Bucket> {
+    pub fn snapshot(&mut self) -> Vec<Bucket> {
+        self.file();
         self.buckets.clone()
     }
 
-    /// The listings with at least this rating, in ascending order.
-    pub fn rated_from(&self, rating: f64) -> impl Iterator<Item = &Listing> {
-        let buckets = &self.buckets[self.tops.partition_point(|&top| top < rating)..];
-        buckets.iter().flat_map(move |b| &b[b.partition_point(|listing| listing.rating < rating)..])
+    /// The listings with these ratings, in no order.
+    pub fn within(&self, ratings: RangeInclusive<f64>) -> impl Iterator<Item = &Listing> {
+        let (low, high) = (*ratings.start(), *ratings.end());
+        let buckets = self.buckets[self.tops.partition_point(|&top| top < low)..].iter();
+        let filed = buckets.flat_map(move |b| &b[b.partition_point(|one| one.rating < low)..]);
+        let unfiled = self.unfiled.iter().filter(move |one| ratings.contains(&one.rating));
+        filed.take_while(move |one| one.rating <= high).chain(unfiled)
     }
 
     pub fn contains(&self, listing: &Listing) -> bool {
-        self.find(listing).is_some_and(|(_, place)| place.is_ok())
+        matches!(self.find(listing), Some((_, Ok(_)))) || self.find_unfiled(listing).is_some()
     }
 
-    /// Adds a listing, unless it is there.
+    /// Adds a listing that is not there.
     pub fn insert(&mut self, listing: Listing) {
-        match self.find(&listing) {
-            Some((_, Ok(_))) => return,
-            Some((at, Err(place))) => self.insert_at(at, place, listing),
-            None => self.add_bucket(0, vec![listing]),
-        }
+        self.unfiled.push(listing);
         self.len += 1;
+        if self.unfiled.len() == UNFILED {
+            self.file();
+        }
     }
 
     /// Removes a listing, if it is there.
     pub fn remove(&mut self, listing: &Listing) {
-        let Some((at, Ok(place))) = self.find(listing) else { return };
+        if let Some((at, Ok(place))) = self.find(listing) {
+            self.remove_at(at, place);
+        } else if let Some(place) = self.find_unfiled(listing) {
+            self.unfiled.swap_remove(place);
+        } else {
+            return;
+        }
         self.len -= 1;
+    }
+
+    fn file(&mut self) {
+        let mut unfiled = std::mem::take(&mut self.unfiled);
+        unfiled.sort_unstable_by(Listing::order);
+        for listing in unfiled.drain(..) {
+            match self.find(&listing) {
+                Some((at, place)) => {
+                    self.insert_at(at, place.expect_err("a ticket is listed once"), listing)
+                }
+                None => self.add_bucket(0, vec![listing]),
+            }
+        }
+        self.unfiled = unfiled;
+    }
+
+    fn find_unfiled(&self, listing: &Listing) -> Option<usize> {
+        self.unfiled.iter().rposition(|other| Arc::ptr_eq(&other.ticket, &listing.ticket))
+    }
+
+    fn remove_at(&mut self, at: usize, place: usize) {
         let bucket = Arc::make_mut(&mut self.buckets[at]);
         bucket.remove(place);
         match bucket.last() {

@@ -3,11 +3,14 @@
 //! A ticket with too few players within the queue's widest band never enters the pool. It costs
 //! the round two comparisons.
 
+use std::iter::successors;
+
 use super::lane::Lane;
 use super::rematch::LastMatch;
 use super::sieve::Sieve;
 use super::terms::Terms;
 use super::{Listing, Snapshot, vetoes};
+use crate::cache::prefetch;
 use crate::model::{Choices, Label, Queue, Sites, Time};
 
 pub struct Entry<'a> {
@@ -226,6 +229,17 @@ impl<'a> Pool<'a> {
     /// Whether tickets may refuse each other for more than their ratings and sizes.
     pub fn is_refusing(&self) -> bool {
         self.picky || self.queue.latency_band.is_some() || !self.queue.format.roles.is_empty()
+    }
+
+    /// Starts to fetch the entries that a search around `at` is likely to shortlist.
+    pub fn prefetch_near(&self, at: usize) {
+        prefetch(&self.entries[at]);
+        for (size, lane) in &self.lanes {
+            let each_way = self.queue.seats() / size / 2 + 2;
+            let below = successors(lane.below(at), |&at| lane.below(at)).take(each_way);
+            let above = successors(lane.above(at), |&at| lane.above(at)).take(each_way);
+            below.chain(above).for_each(|near| prefetch(&self.entries[near]));
+        }
     }
 
     pub fn is_free(&self, at: usize) -> bool {

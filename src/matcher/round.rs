@@ -174,16 +174,13 @@ impl<'a> Round<'a> {
     }
 
     fn serve_in_turn(&mut self, seeds: &[usize]) {
-        /// Seeds whose cache misses are taken together. They are all over the pool.
-        const AHEAD: usize = 32;
-        let around = self.pool.queue.seats().min(HAND) / 2;
-        for seeds in seeds.chunks(AHEAD) {
-            for &seed in seeds.iter().filter(|&&seed| self.pool.is_free(seed)) {
-                let near =
-                    self.pool.entries[seed.saturating_sub(around)..].iter().take(2 * around + 1);
-                near.for_each(|entry| _ = black_box(entry.listing.size));
+        for (turn, &seed) in seeds.iter().enumerate() {
+            if self.pool.is_free(seed) {
+                // Seeds in order of age are all over the pool.
+                let next = seeds[turn + 1..].iter().find(|&&next| self.pool.is_free(next));
+                next.into_iter().for_each(|&next| self.pool.prefetch_near(next));
+                self.make(seed, self.full, Aim::Full);
             }
-            seeds.iter().for_each(|&seed| _ = self.make(seed, self.full, Aim::Full));
         }
     }
 

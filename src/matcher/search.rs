@@ -13,6 +13,7 @@ use super::huddle::{self, Huddles};
 use super::load::{self, gap};
 use super::pool::{Entry, Pool};
 use super::terms::Terms;
+use crate::cache::prefetch;
 use crate::model::{Label, Scale};
 
 /// Rating points of distance that a second of waiting makes up for, under a band.
@@ -203,6 +204,7 @@ impl Search {
                 let entry = &pool.entries[at];
                 if self.admits(&quest.terms.and(&entry.terms), at, pool) {
                     self.shortlist.push((distance + handicap(entry, quest, pool), at));
+                    prefetch(entry.listing);
                     self.top_worth = self.top_worth.max(entry.worth);
                     wanted -= 1;
                 } else if !self.spend(1) {
@@ -307,12 +309,13 @@ impl Search {
         }
         self.spend(STEPS_PER_SEATING * self.group.places.len());
         let entries = || self.group.places.iter().map(|&at| &pool.entries[at]);
-        let company_weight = mismatch_weight(entries().map(|e| e.waited).fold(0.0, f64::max), pool);
+        let fussiness = fussiness(entries().map(|entry| entry.waited).fold(0.0, f64::max), pool);
+        let company_weight = fussiness * pool.queue.format.party_mismatch;
         let rematches = pool.queue.format.avoid_rematch.map_or(0.0, |_| {
             let worst = |a: &Entry| {
                 entries().map(|b| a.last_match.penalty(b.last_match)).fold(0.0, f64::max)
             };
-            entries().map(|entry| worst(entry) * entry.size() as f64).sum()
+            entries().map(|entry| fussiness * worst(entry) * entry.size() as f64).sum()
         });
         let (disappointed, before) = (self.group.disappointed(), self.group.seated().to_vec());
         let teams = self.group.seat(pool, company_weight, &mut self.seating);
@@ -358,12 +361,12 @@ fn handicap(entry: &Entry, quest: &Quest, pool: &Pool) -> f64 {
     let Start::Seed(seed) = quest.start else { return -credit };
     let seed = &pool.entries[seed];
     let mismatch = seed.size().abs_diff(entry.size()) as f64;
-    seed.last_match.penalty(entry.last_match) + mismatch * mismatch_weight(seed.waited, pool)
-        - credit
+    let dislike =
+        seed.last_match.penalty(entry.last_match) + mismatch * pool.queue.format.party_mismatch;
+    dislike * fussiness(seed.waited, pool) - credit
 }
 
-/// Unlike parties count for less as a ticket waits, and for nothing at its deadline.
-fn mismatch_weight(waited: f64, pool: &Pool) -> f64 {
-    let weight = pool.queue.format.party_mismatch;
-    if weight == 0.0 { 0.0 } else { weight * (1.0 - waited / pool.queue.max_wait.as_secs_f64()) }
+/// Rematches and unlike parties count for less as a ticket waits, and for nothing at its deadline.
+fn fussiness(waited: f64, pool: &Pool) -> f64 {
+    1.0 - waited / pool.queue.max_wait.as_secs_f64()
 }

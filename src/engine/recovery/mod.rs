@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use prost::Message;
 
-use super::directory::{Digest, Ending, Known};
+use super::directory::{Digest, Ending, Known, player_keys};
 use super::groups::Sharing;
 use super::home::Entry;
 use super::matches::{Stage, Venue};
@@ -182,7 +182,7 @@ impl Recovery {
         let ticket = Arc::new(Ticket::new(&request, Key::of(&request.id), at, place, &self.rules));
         ticket.set_stored(&joined.stored, &self.rules);
         self.directory
-            .enrol(&ticket)
+            .enrol(&ticket, &mut player_keys(&ticket))
             .map_err(|_| Illegal("two tickets share an id or a player"))?;
         let presence = Presence::recovered(ticket.size(), &joined.tethered);
         entries.insert(Entry::new(ticket, placement.unwrap_or_default(), presence));

@@ -105,6 +105,15 @@ fn two_players_alone_do_get_their_rematch() {
 }
 
 #[test]
+fn a_rematch_as_wide_as_the_band_is_better_than_a_timeout() {
+    let mut lobby = after_a_game(ADAPTIVE, 60.0);
+    assert_eq!(lobby.play(150.0), ["a v b"]);
+    lobby.join("a", 151.0, &[2595.0]);
+    lobby.join("b", 151.0, &[2200.0]);
+    assert_eq!(lobby.play(270.8), ["a v b"]);
+}
+
+#[test]
 fn a_party_prefers_another_party_less_so_as_it_waits() {
     for (at, expected) in [(1.0, "a v far"), (115.0, "a v b c")] {
         let mut lobby = Lobby::new(&["teams = 2\nteam_size = 2\nparty_mismatch = 50", LINEAR]);
