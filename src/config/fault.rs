@@ -51,7 +51,10 @@ pub(super) fn deserialize<T: DeserializeOwned>(text: &str) -> Result<T, ConfigEr
 fn with_example(message: &str) -> String {
     message
         .replace("expected a duration", r#"expected a duration in quotes, such as "60s""#)
-        .replace("socket address syntax", r#"socket address: write numbers, as in "127.0.0.1:7440""#)
+        .replace(
+            "socket address syntax",
+            r#"socket address: write numbers, as in "127.0.0.1:7440""#,
+        )
 }
 
 fn line_of(text: &str, offset: usize) -> usize {

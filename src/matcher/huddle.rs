@@ -18,6 +18,9 @@ pub const HEADROOM: f64 = 1.2;
 pub const FEWEST_ROUNDS: f64 = 3.0;
 /// Players farther off than this many matches' seats make no difference.
 const SIDE: f64 = 1.2;
+/// A match with more tickets than this in and around it spans a pile that cannot play. Huddles say
+/// nothing of those, and would take long to say it.
+const MOST_NEIGHBOURS: usize = 16 * HAND;
 /// How much dearer a cut may be, in usual worths, and still count for 1/e as much.
 const SOFTNESS: f64 = 0.38;
 /// The weight of a ticket's worth beyond the usual, in a huddle that lacks everyone.
@@ -117,7 +120,7 @@ impl Tariff {
 
 impl Huddles {
     /// The worth of the full match that these free entries would make, for all of its players.
-    pub fn worth(&mut self, places: &[usize], pool: &Pool) -> f64 {
+    pub fn worth(&mut self, places: &[usize], pool: &Pool) -> Option<f64> {
         let (seats, members) = (pool.queue.seats(), || places.iter().map(|&at| &pool.entries[at]));
         let tariff = Tariff::of(seats);
         let usual = members().map(|entry| entry.usual).sum::<f64>() / places.len() as f64;
@@ -127,6 +130,9 @@ impl Huddles {
         let widest = (pool.queue.rating_band.max() / unit) as f32;
 
         self.survey(places, pool, unit);
+        if self.neighbours.len() > MOST_NEIGHBOURS {
+            return None;
+        }
         self.costs.clear();
         self.costs.push(0.0);
         let with = self.carry_on(&rates[..=seats], widest);
@@ -140,7 +146,7 @@ impl Huddles {
             entry.size() as f64 * (tariff.player * entry.usual + haste)
                 + tariff.ticket * entry.usual
         };
-        unit * (with - without) + members().map(own).sum::<f64>()
+        Some(unit * (with - without) + members().map(own).sum::<f64>())
     }
 
     /// Lists the free entries in and around the match.
@@ -165,7 +171,7 @@ impl Huddles {
         self.neighbours.clear();
         // A party from before a reload may be too large for any team.
         let all = all.filter(|&at| 2 * pool.entries[at].size() <= pool.queue.seats());
-        self.neighbours.extend(all.map(|at| {
+        self.neighbours.extend(all.take(MOST_NEIGHBOURS + 1).map(|at| {
             let entry = &pool.entries[at];
             let players = entry.size() as f64 / unit;
             Neighbour {

@@ -331,7 +331,7 @@ impl Search {
             let bargain = cost <= wait_price * pool.queue.tick.as_secs_f64() * self.seats as f64;
             let mut saving = self.headroom * sum.worth - cost;
             if self.headroom > 1.0 && !bargain && saving > self.found.saving {
-                saving = self.huddles.worth(&self.group.places, pool) - cost;
+                saving = self.huddles.worth(&self.group.places, pool).unwrap_or(sum.worth) - cost;
                 self.reserve = self.reserve.saturating_sub(STEPS_PER_VALUATION * self.seats);
             }
             if saving <= self.found.saving {

@@ -6,39 +6,46 @@ use std::sync::Arc;
 use std::sync::mpsc::{SendError, SyncSender};
 use std::time::Duration;
 
+use prost::Message;
+
 use super::trace::{Arrival, Source, Trace};
 use crate::engine::{Input, Origin, Recovery, Request, Rig};
 use crate::model::{Caller, Fleet, Queue, Role, Rules, SessionId, Time, limits};
-use crate::wire::journal::Record;
 use crate::wire::{Body, Code, Command, Problem, TicketId};
 
-/// Steps sent at once, so that waking the other thread costs little.
-const BATCH: usize = 1024;
+/// Bytes of records that are sent at once, so that waking the other thread costs little.
+const BATCH: usize = 128 << 10;
 /// The directory is swept about this often, which keeps it in the cache.
 const JOINS_PER_SWEEP: usize = 1024;
 
 pub(super) enum Step {
-    Record(Record),
-    Refusal { at: Time, line: usize, ticket: String, problem: Box<Problem> },
+    /// Encoded, each after its length. Memory that another thread has freed is slow to use again.
+    Records(Vec<u8>),
+    Refusal {
+        at: Time,
+        line: usize,
+        ticket: String,
+        problem: Box<Problem>,
+    },
 }
 
-type Sent = Result<(), SendError<Vec<Step>>>;
+type Sent = Result<(), SendError<Step>>;
 
 struct Driver {
     rig: Rig,
     backend: Arc<Caller>,
     cancels: BTreeSet<(Time, String)>,
-    steps: Vec<Step>,
-    sender: SyncSender<Vec<Step>>,
+    records: Vec<u8>,
+    sender: SyncSender<Step>,
 }
 
 /// Sends everything that happens, in order.
-pub(super) fn run(rules: &Rules, trace: &Trace, sender: SyncSender<Vec<Step>>) -> Sent {
+pub(super) fn run(rules: &Rules, trace: &Trace, sender: SyncSender<Step>) -> Sent {
     let mut driver = Driver {
         rig: Rig::new(Recovery::simulated(Arc::new(unhindered(rules, trace))), Time::default()),
         backend: Arc::new(Caller::new(Role::Backend, "replay")),
         cancels: BTreeSet::new(),
-        steps: Vec::with_capacity(BATCH),
+        records: Vec::new(),
         sender,
     };
     driver.rig.forgo_estimates();
@@ -50,10 +57,10 @@ pub(super) fn run(rules: &Rules, trace: &Trace, sender: SyncSender<Vec<Step>>) -
             driver.rig.directory.sweep(arrival.at + 2 * limits::RETENTION);
             next_sweep += JOINS_PER_SWEEP.max(driver.rig.directory.census().tickets);
         }
-        driver.join(source, arrival);
+        driver.join(source, arrival)?;
     }
     driver.run_until(Time(u64::MAX))?;
-    driver.sender.send(driver.steps)
+    driver.send_records()
 }
 
 /// The rules with nothing in the way: everyone accepts, rooms never run out, and a match ends at once.
@@ -84,7 +91,7 @@ impl Driver {
         &mut self,
         Source { line, repeats }: Source,
         Arrival { at, cancel_at, ticket }: Arrival,
-    ) {
+    ) -> Sent {
         let id = ticket.id.clone();
         let problem = match repeats {
             // A live node would take this for a retry. In a trace, it is a ticket that would vanish.
@@ -93,10 +100,14 @@ impl Driver {
             }
             None => match self.ask(Command::Join(ticket)) {
                 Some(Body::Problem(problem)) => problem,
-                _ => return self.cancels.extend(cancel_at.map(|at| (at, id))),
+                _ => {
+                    self.cancels.extend(cancel_at.map(|at| (at, id)));
+                    return Ok(());
+                }
             },
         };
-        self.steps.push(Step::Refusal { at, line, ticket: id, problem: Box::new(problem) });
+        self.send_records()?;
+        self.sender.send(Step::Refusal { at, line, ticket: id, problem: Box::new(problem) })
     }
 
     fn run_until(&mut self, time: Time) -> Sent {
@@ -111,10 +122,15 @@ impl Driver {
 
     fn advance(&mut self, time: Time) -> Sent {
         self.rig.advance(time);
-        self.steps.extend(self.rig.records.drain(..).map(Step::Record));
-        if self.steps.len() >= BATCH {
-            self.sender.send(std::mem::replace(&mut self.steps, Vec::with_capacity(2 * BATCH)))?;
+        for record in self.rig.records.drain(..) {
+            record.encode_length_delimited(&mut self.records).expect("a vector grows");
         }
-        Ok(())
+        if self.records.len() >= BATCH { self.send_records() } else { Ok(()) }
+    }
+
+    fn send_records(&mut self) -> Sent {
+        let records = self.records.clone();
+        self.records.clear();
+        self.sender.send(Step::Records(records))
     }
 }
