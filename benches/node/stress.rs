@@ -39,6 +39,8 @@ pub fn overload(table: &mut Table) {
         peak = peak.max(offer(rate, 3.0).0);
         rate *= 1.25;
     }
+    // A busier node is more efficient, so the brief steps above can fall short of its best.
+    peak = peak.max(offer(2.0 * peak, seconds(10.0)).0);
     let (served, memory, report) = offer(3.0 * peak, seconds(40.0));
     let [refused, told, p99, reply, accepts, cancelled] =
         ["errors", "told_to_retry", "ack_p99_ms", "reply_p99_ms", "accepts", "cancelled"]

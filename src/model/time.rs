@@ -11,6 +11,9 @@ pub struct Time(pub u64);
 
 impl Time {
     pub const NEVER: Self = Self(u64::MAX);
+    /// The limit of a journal or a trace. Unix times fit, and so do its seconds in 32 bits, with
+    /// years to spare for deadlines.
+    pub const LATEST: Self = Self(4_000_000_000_000_000);
 
     pub fn from_seconds(seconds: f64) -> Self {
         Self((seconds * 1e6).round() as u64)

@@ -14,8 +14,6 @@ use serde::{Deserialize, Serialize};
 use crate::model::Time;
 use crate::wire::{self, Player, Ticket};
 
-/// A hundred and thirty years, so that Unix times fit.
-const LATEST_SECONDS: f64 = 4e9;
 /// Far more than any door takes for one ticket.
 const LINE_BYTES: usize = 4 << 20;
 /// Text that is parsed at once. It takes a hundred times longer than starting a thread.
@@ -217,8 +215,9 @@ fn parse(text: &[u8]) -> Result<Option<Arrival>, String> {
 }
 
 fn time(key: &str, seconds: f64, earliest: f64) -> Result<Time, String> {
-    if (earliest..=LATEST_SECONDS).contains(&seconds) {
+    let latest = Time::LATEST.seconds();
+    if (earliest..=latest).contains(&seconds) {
         return Ok(Time::from_seconds(seconds));
     }
-    Err(format!("`{key}`: {seconds} is outside {earliest} to {LATEST_SECONDS} seconds"))
+    Err(format!("`{key}`: {seconds} is outside {earliest} to {latest} seconds"))
 }

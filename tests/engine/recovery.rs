@@ -157,3 +157,15 @@ fn a_shorter_max_wait_applies_to_those_already_waiting() {
     scene.gather(&["b"]);
     assert_eq!([scene.state("a"), scene.state("b")], ["closed: timeout", "queued"]);
 }
+
+#[test]
+fn a_log_from_centuries_of_running_is_refused() {
+    use muster::engine::Recovery;
+    use muster::model::Time;
+
+    let recovery = || Recovery::simulated(muster::config::Config::default().rules);
+    let record = muster::wire::journal::Record { at: u64::MAX, ..Default::default() };
+    assert!(recovery().restore(&record).is_err());
+    assert!(recovery().finish(Time::NEVER).is_err());
+    assert!(recovery().finish(Time::LATEST).is_ok());
+}

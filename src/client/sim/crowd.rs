@@ -12,7 +12,7 @@ use rand_distr::StandardNormal;
 use uuid::Uuid;
 
 use crate::model::{Queue, Rules, limits};
-use crate::wire::{Player, Ticket};
+use crate::wire::{Attribute, Player, Ticket};
 
 const MEAN_RATING: f64 = 1500.0;
 const RATING_DEVIATION: f64 = 350.0;
@@ -20,8 +20,10 @@ const RATING_DEVIATION: f64 = 350.0;
 const FRIEND_DEVIATION: f64 = 40.0;
 /// Tickets in a thousand with one to five players, as in public 5v5 games.
 const PARTY_MIX: [u32; 5] = [756, 139, 55, 22, 27];
-/// Added to the widest band between parked tickets: 25 of the deviations between friends.
-const PARKING_MARGIN: f64 = 1000.0;
+/// Added to the widest band between parked tickets: 12 of the deviations between friends.
+const PARKING_MARGIN: f64 = 480.0;
+/// Parking places on each side of zero that are left to the arrivals.
+const CLEAR: usize = 20;
 /// No player is further than this from their nearest data centre, in milliseconds.
 const NEAREST_MS: f32 = 35.0;
 /// The shares of players who will take any role, and of the rest who name a second.
@@ -54,7 +56,7 @@ impl Crowd {
         let queue = rules.queues[queue].clone();
         let bonus = queue.party_rating.bonus_per_member * queue.max_party as f64;
         let parking_gap = queue.rating_band.max() + bonus + PARKING_MARGIN;
-        let room = ((limits::RATING / parking_gap) as usize).saturating_sub(10);
+        let room = 2 * places_a_side(parking_gap);
         ensure!(
             parked <= room,
             "the rating band of queue {:?} leaves room to park {room} tickets, not {parked}",
@@ -72,7 +74,9 @@ impl Crowd {
         let mut rng = self.rng(Kind::Ticket, number);
         let size = rng.sample(&self.party_sizes) + 1;
         let centre = if number < self.parked {
-            limits::RATING - self.parking_gap * (number + 1) as f64
+            let side = places_a_side(self.parking_gap);
+            let sign = if number < side { 1.0 } else { -1.0 };
+            sign * (limits::RATING - self.parking_gap * (number % side + 1) as f64)
         } else {
             normal(&mut rng, MEAN_RATING, RATING_DEVIATION)
         };
@@ -127,6 +131,10 @@ impl Crowd {
         rng: &mut SmallRng,
     ) -> Ticket {
         self.choose_roles(&mut players, rng);
+        for attribute in &self.queue.format.overlap {
+            let any = || (attribute.name.clone(), Attribute { values: vec!["any".to_owned()] });
+            players.iter_mut().for_each(|player| player.attributes.extend([any()]));
+        }
         let region = &self.rules.regions[region];
         // Latencies lead to the region, where it has data centres.
         let named = region.sites.is_empty() && self.rules.regions.len() > 1;
@@ -185,6 +193,10 @@ impl Crowd {
     }
 }
 
+fn places_a_side(gap: f64) -> usize {
+    ((limits::RATING / gap) as usize).saturating_sub(CLEAR)
+}
+
 fn serial(kind: Kind, number: usize) -> u64 {
     (kind as u64) << 48 | number as u64
 }
@@ -203,7 +215,7 @@ mod tests {
         let config = Config::parse(
             "region.eu.datacenters = ['frankfurt', 'london']
              region.us.datacenters = ['dallas']
-             queue.q = { teams = 2, team_size = 5, max_party = 3, latency_band = { start = 10, per_second = 1, max = 20 } }",
+             queue.q = { teams = 2, team_size = 5, max_party = 3, overlap = ['maps'], latency_band = { start = 10, per_second = 1, max = 20 } }",
         )?;
         Crowd::new(config.rules, 0, parked, 7)
     }
@@ -247,10 +259,13 @@ mod tests {
 
     #[test]
     fn parked_tickets_are_out_of_each_others_reach() {
-        let crowd = crowd(1000).unwrap();
+        let crowd = crowd(2_000_000).unwrap();
         let rating = |number| crowd.party(number, 0).players[0].rating();
         let widest = crowd.queue.rating_band.max();
-        assert!((0..1000).all(|number| rating(number) - rating(number + 1) > widest));
+        let side = places_a_side(crowd.parking_gap);
+        let mut numbers = (0..1000).chain(side - 500..side + 500);
+        assert!(numbers.all(|number| (rating(number) - rating(number + 1)).abs() > widest));
+        assert!(rating(side - 1) > 10.0 * MEAN_RATING);
         assert!(self::crowd(100_000_000).is_err());
     }
 }

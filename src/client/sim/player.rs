@@ -45,9 +45,11 @@ impl<T, F: FnMut(Event<T>)> Player<T, F> {
 
     /// Reports an error that another connection would not mend, or says that one is worth a try.
     pub fn fail(&mut self, error: Error) -> bool {
+        if error.is_passing() {
+            return true;
+        }
         match self.welcome.take() {
             Some((welcome, _)) => drop(welcome.send(Err(error))),
-            None if error.is_passing() => return true,
             None => (self.session.report)(Event::Ended(error)),
         }
         false

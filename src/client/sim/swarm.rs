@@ -8,13 +8,14 @@ use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quinn_proto::{ClientConfig, DatagramEvent, Endpoint, EndpointEvent};
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
+use tokio::time::{sleep_until, timeout};
 
 use super::player::{Player, Welcome};
 use crate::cache::prefetch;
@@ -24,6 +25,9 @@ use crate::client::{Error, Event, Trust};
 use crate::door::quic::{REVIEW_INTERVAL, Timers};
 use crate::door::{ReadBuffer, Socket};
 use crate::wire::Command;
+
+/// For a player's first connection: time to find two nodes silent, and try a third.
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Each player has one ticket at a time, which bounds the channel.
 pub(super) struct Swarm<T>(UnboundedSender<Order<T>>);
@@ -107,7 +111,8 @@ impl<T: Send + 'static> Swarm<T> {
     pub async fn add(&self, token: String) -> Result<Member<T>, Error> {
         let (welcome, seat) = oneshot::channel();
         self.0.send(Order::Add(token, welcome)).ok();
-        let seat = seat.await.map_err(|_| Error::Stopped)??;
+        let silent = |_| Error::unreachable("no node took a player's connection");
+        let seat = timeout(PATIENCE, seat).await.map_err(silent)?.map_err(|_| Error::Stopped)??;
         Ok(Member { swarm: Self(self.0.clone()), seat })
     }
 
@@ -135,7 +140,7 @@ impl<T, F: FnMut(Event<T>) + Clone> Driver<T, F> {
             tokio::select! {
                 count = orders.recv_many(&mut taken, ORDERS_PER_TURN) => if count == 0 { return },
                 _ = self.socket.inner().readable() => {}
-                () = tokio::time::sleep_until(due.into()) => {}
+                () = sleep_until(due.into()) => {}
             }
             let now = Instant::now();
             for order in taken.drain(..) {

@@ -69,7 +69,7 @@ impl Recovery {
 
     /// Takes the outcomes in order, and then the open records in order.
     pub fn restore(&mut self, record: &Record) -> Result<(), Illegal> {
-        let at = Time(record.at);
+        let at = possible(Time(record.at))?;
         let Some(fact) = &record.fact else { return Ok(()) };
         match fact {
             Fact::Joined(joined) => self.ticket(joined, at)?,
@@ -156,6 +156,7 @@ impl Recovery {
 
     /// `now` is the node's time. Each shard's first input must be [`super::Input::Start`].
     pub fn finish(mut self, now: Time) -> Result<(Arc<Directory>, Vec<Shard>), Illegal> {
+        possible(now)?;
         self.shards.iter_mut().for_each(|shard| shard.now = now);
         for (attempt, attempted) in std::mem::take(&mut self.attempts).into_iter().rev() {
             self.attempt(attempt, attempted)?;
@@ -214,6 +215,10 @@ impl Recovery {
             Known::Seated(_) | Known::Ended(..) => None,
         }
     }
+}
+
+fn possible(time: Time) -> Result<Time, Illegal> {
+    (time <= Time::LATEST).then_some(time).ok_or(Illegal("a time that no node has reached"))
 }
 
 fn match_id(number: u64) -> Result<MatchId, Illegal> {

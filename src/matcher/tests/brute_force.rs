@@ -7,6 +7,7 @@ use super::*;
 use crate::model::Choices;
 
 const NOW: f64 = 70.0;
+const WIDENING: &str = "rating_band = { start = 100, per_second = 4, max = 400 }";
 const SHAPES: [&str; 6] = [
     DUEL,
     FIVES,
@@ -40,8 +41,8 @@ fn every_match(lobby: &Lobby, listings: &[Listing]) -> Vec<Proposal> {
     all
 }
 
-fn random_pool(rng: &mut StdRng) -> (Lobby, Vec<Listing>) {
-    let band = "rating_band = { start = 100, per_second = 4, max = 400 }";
+/// Its tickets join from time zero until `latest`.
+fn random_pool(rng: &mut StdRng, band: &str, latest: f64) -> (Lobby, Vec<Listing>) {
     let latency = ["", "latency_band = { start = 50, per_second = 1, max = 100 }"];
     let extra = ["", "", "same = ['build']", "overlap = ['maps']", "min_win_chance = 0.45"];
     let [shape, latency, extra] =
@@ -57,7 +58,7 @@ fn random_pool(rng: &mut StdRng) -> (Lobby, Vec<Listing>) {
         player["platform"] = json!(["pc", "console"].choose(rng));
         player["crossplay"] = json!(rng.random_bool(0.9));
         player["blocks"] = json!([format!("t{}-", number + rng.random_range(1..30))]);
-        lobby.join_with(&format!("t{number}-"), rng.random_range(0.0..NOW), &vec![player; size])
+        lobby.join_with(&format!("t{number}-"), rng.random_range(0.0..latest), &vec![player; size])
     });
     let listings = listings.collect();
     (lobby, listings)
@@ -65,8 +66,17 @@ fn random_pool(rng: &mut StdRng) -> (Lobby, Vec<Listing>) {
 
 #[test]
 fn a_round_leaves_no_match_unmade() {
+    leaves_no_match_unmade(WIDENING, NOW);
+}
+
+#[test]
+fn the_adaptive_policy_lets_nobody_time_out_who_could_play() {
+    leaves_no_match_unmade("max_wait = '70s 200ms'", 0.25);
+}
+
+fn leaves_no_match_unmade(band: &str, latest: f64) {
     for_seeds(1500, |rng| {
-        let (mut lobby, mut listings) = random_pool(rng);
+        let (mut lobby, mut listings) = random_pool(rng, band, latest);
         lobby.round(NOW);
         listings.retain(|listing| lobby.index.contains(listing));
         assert!(every_match(&lobby, &listings).is_empty());
@@ -76,7 +86,8 @@ fn a_round_leaves_no_match_unmade() {
 #[test]
 fn two_teams_get_the_fairest_split() {
     for_seeds(1500, |rng| {
-        let (mut lobby, _) = random_pool(rng);
+        let band = *[WIDENING, ADAPTIVE].choose(rng).unwrap();
+        let (mut lobby, _) = random_pool(rng, band, NOW);
         for proposal in lobby.round(NOW).iter().filter(|_| lobby.queue().teams.len() == 2) {
             let listings: Vec<_> = proposal.picks.iter().map(|pick| pick.listing.clone()).collect();
             let gaps = every_match(&lobby, &listings).into_iter().map(|other| team_gap(&other));
