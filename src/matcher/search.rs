@@ -152,7 +152,8 @@ impl Search {
             }
         }
         // A saving that is hard to find now will be looked for again, from other seeds too.
-        let patient = !matches!(quest.aim, Aim::Saving { .. });
+        let last_chance = matches!(quest.start, Start::Seed(at) if pool.entries[at].last_round);
+        let patient = last_chance || !matches!(quest.aim, Aim::Saving { .. });
         let loan = if patient { self.reserve.min(RESERVE_PER_SEARCH) } else { 0 };
         self.steps = STEPS_PER_SEAT * self.seats + loan;
         for depth in std::iter::successors(Some(1), |depth| Some(depth * 4)) {

@@ -79,7 +79,8 @@ fn leaves_no_match_unmade(band: &str, latest: f64) {
         let (mut lobby, mut listings) = random_pool(rng, band, latest);
         lobby.round(NOW);
         listings.retain(|listing| lobby.index.contains(listing));
-        assert!(every_match(&lobby, &listings).is_empty());
+        let missed = every_match(&lobby, &listings);
+        assert!(missed.is_empty(), "{:?} under {:?}", missed[0], lobby.queue());
     });
 }
 
