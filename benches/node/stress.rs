@@ -18,6 +18,7 @@ use crate::table::{Table, number};
 pub fn overload(table: &mut Table) {
     /// Seconds before a new rate has settled.
     const SETTLING: f64 = 2.0;
+    const TURNS: u32 = 5;
     let cores = core_affinity::get_core_ids().unwrap();
     let [near, far] = [0, 1].map(|core| cores[core].id.to_string());
     let _rival = Process::start(&["taskset", "-c", &near, "sh", "-c", "while :; do :; done"]);
@@ -39,9 +40,15 @@ pub fn overload(table: &mut Table) {
         peak = peak.max(offer(rate, 3.0).0);
         rate *= 1.25;
     }
-    // A busier node is more efficient, so the brief steps above can fall short of its best.
-    peak = peak.max(offer(2.0 * peak, seconds(10.0)).0);
-    let (served, memory, report) = offer(3.0 * peak, seconds(40.0));
+    // The machine's speed drifts, so a full load and three times that take turns.
+    let (mut full, mut tripled) = (0.0, 0.0);
+    for turn in 1..=TURNS {
+        full += offer(1.25 * peak, seconds(5.0)).0;
+        peak = full / f64::from(turn);
+        tripled += offer(3.0 * peak, seconds(5.0)).0;
+    }
+    let served = tripled / f64::from(TURNS);
+    let (_, memory, report) = offer(3.0 * peak, seconds(30.0));
     let [refused, told, p99, reply, accepts, cancelled] =
         ["errors", "told_to_retry", "ack_p99_ms", "reply_p99_ms", "accepts", "cancelled"]
             .map(|name| number(&report, name));
