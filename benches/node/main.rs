@@ -39,6 +39,7 @@ fn cases() -> Vec<Case> {
         ("replay", |table| others::replay(table, site::FIVES, 2000.0, 60.0)),
         ("replay-small", |table| others::replay(table, site::FIVES, 3.0, 10_000.0)),
         ("replay-large", |table| others::replay(table, site::FIVES, 20_000.0, 60.0)),
+        ("replay-duel", |table| others::replay(table, site::DUEL, 2000.0, 60.0)),
         ("replay-roles", |table| others::replay(table, doors::ROLES, 2000.0, 60.0)),
         ("dashboard", dashboard::dashboard),
         ("beacon", others::beacon),
