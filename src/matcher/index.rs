@@ -14,7 +14,7 @@ use crate::model::{Queue, Ticket, Time};
 const BUCKET: usize = 128;
 /// A full bucket grows by this many listings. Doubling would waste a quarter of the index.
 const GROWTH: usize = 16;
-/// Filing this many takes about a third of a millisecond, and looking through them a microsecond.
+/// Enough for several to share a bucket, and few enough that filing them holds up no answer.
 const UNFILED: usize = 2048;
 
 /// A ticket in one queue. It repeats what a round reads of every ticket, to save a cache miss.

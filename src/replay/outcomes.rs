@@ -243,3 +243,30 @@ impl Member {
         Self { skill, roles: has_any.then(|| Box::new((player.id, player.role_ratings))) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::wire::journal::{Backfilled, Joined};
+
+    #[test]
+    fn a_ticket_that_fills_a_running_match_has_played() {
+        let (id, queue) = ("t".to_owned(), "duel".to_owned());
+        let players = vec![Player { id: "p".to_owned(), ..Player::default() }];
+        let ticket =
+            wire::Ticket { id: id.clone(), queues: vec![queue.clone()], region: None, players };
+        let joined = Joined { ticket: ticket.encode_to_vec().into(), ..Joined::default() };
+        let game = wire::Match { queue, ..wire::Match::default() }.encode_to_vec().into();
+        let filled = Backfilled { match_id: 1, r#match: game, tickets: vec![id] };
+
+        let mut outcomes = Outcomes::new(Rules::clone(&Config::default().rules));
+        for (at, fact) in [(0, Fact::Joined(joined)), (3_000_000, Fact::Backfilled(filled))] {
+            outcomes.observe(0, Record { at, date: 0, fact: Some(fact) });
+        }
+        let rows = outcomes.queues.concat();
+        assert!(matches!(rows[..], [Outcome { end: End::Matched, wait: 3.0, quality: None, .. }]));
+    }
+}

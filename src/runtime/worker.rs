@@ -18,7 +18,6 @@ use super::hub::Mail;
 use super::journal::Group;
 use super::outage::{self, Outage, cut_off};
 use super::pace::Pace;
-use crate::cache::prefetch;
 use crate::engine::{Input, Origin, Output, Outputs, Request, Shard, histogram};
 use crate::model::{SessionId, ShardId, Time};
 use crate::players::Query;
@@ -34,8 +33,6 @@ pub struct Worker {
     now: Time,
     /// Inputs given to its shards so far.
     steps: u64,
-    /// The place of the shard that is in the cache.
-    last_stepped: usize,
     pace: Pace,
     outage: Outage,
     /// One that has been refused keeps its place until the shard answers.
@@ -60,7 +57,6 @@ impl Worker {
             index,
             now: hub.clock.now(),
             steps: 0,
-            last_stepped: 0,
             pace: Pace::default(),
             outage: Outage::default(),
             calls: Slab::new(),
@@ -305,9 +301,6 @@ impl Worker {
         }
         self.steps += 1;
         let shard = &mut self.shards[place];
-        if std::mem::replace(&mut self.last_stepped, place) != place {
-            prefetch(shard);
-        }
         shard.step(self.now, input, &mut self.out);
         if !self.out.records.is_empty() {
             self.group.add(id, &mut self.out, shard.written());

@@ -25,7 +25,6 @@ pub use gate::Gate;
 
 use super::Reception;
 use super::session::{HELLO_DEADLINE, SILENCE};
-use crate::cache::prefetch;
 use crate::model::{SessionId, limits};
 use crate::runtime::Worker;
 use crate::wire::Response;
@@ -174,7 +173,6 @@ impl Door {
     fn touch(&mut self, key: usize) -> &mut Link {
         let slot = &mut self.links[key];
         if !std::mem::replace(&mut slot.touched, true) {
-            prefetch(&*slot.link);
             self.touched.push(key);
         }
         &mut slot.link
